@@ -90,4 +90,9 @@ build/%.list: FORCE
 .PHONY: FORCE
 -include $(OBJS:.o=.d)
 
+# The distribution's Python is the one that has the distribution's packages.
+PYTHON3 ?= /usr/bin/python3
+PARALLEL = -j$(shell nproc) --output-sync=target
+MAKEFLAGS += --no-print-directory
+
 include $(sort $(wildcard make/*.mk))
