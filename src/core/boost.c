@@ -1,0 +1,216 @@
+/*
+ * XGBoost runs in a background job. Its OpenMP threads then inherit a mask that blocks all signals
+ * and end with the job's thread, and the caller stays free to notice a cancellation.
+ */
+#include "core/boost.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xgboost/c_api.h>
+
+#include "core/arrays.h"
+#include "core/library.h"
+#include "core/threads.h"
+
+/* Roughly what XGBoost holds for each nonzero value: the matrix, its bins and its column copy. */
+#define XGBOOST_BYTES_PER_VALUE 24
+
+#define XGBOOST_FUNCTIONS(EACH)                                                                    \
+    EACH(XGBGetLastError)                                                                          \
+    EACH(XGDMatrixCreateFromCSR)                                                                   \
+    EACH(XGDMatrixSetInfoFromInterface)                                                            \
+    EACH(XGDMatrixFree)                                                                            \
+    EACH(XGBoosterCreate)                                                                          \
+    EACH(XGBoosterSetParam)                                                                        \
+    EACH(XGBoosterUpdateOneIter)                                                                   \
+    EACH(XGBoosterPredict)                                                                         \
+    EACH(XGBoosterDumpModelEx)                                                                     \
+    EACH(XGBoosterFree)
+
+static struct {
+    bool loaded;
+#define DECLARE(name) __typeof__(name) *(name);
+    XGBOOST_FUNCTIONS(DECLARE)
+} xgb;
+
+typedef struct BoostJob {
+    BoostProblem problem;
+    uint64_t *row_start;
+    uint32_t *column;
+    float *value;
+    float *label;
+    float *weight;
+    float *base_margin;
+
+    DMatrixHandle matrix;
+    BoosterHandle booster;
+    char error[512];
+
+    /* The dump's trees, one after another. The job cannot use the host's memory, so it mallocs. */
+    char *dump;
+    size_t dump_size;
+} BoostJob;
+
+typedef struct Text {
+    char chars[160];
+} Text;
+
+static void load_xgboost(void) {
+    if (xgb.loaded)
+        return;
+
+    void *library = library_open(MDRIFT_XGBOOST);
+
+#define BIND(name) LIBRARY_BIND(library, xgb, name);
+    XGBOOST_FUNCTIONS(BIND)
+    xgb.loaded = true;
+}
+
+/* NumPy's array interface, which is how XGBoost takes arrays. */
+static Text array_interface(const void *data, const char *type, size_t rows, size_t columns) {
+    Text text;
+    char second[32] = "";
+
+    if (columns > 1)
+        snprintf(second, sizeof(second), ",%zu", columns);
+    snprintf(text.chars, sizeof(text.chars),
+             "{\"data\":[%zu,true],\"shape\":[%zu%s],\"typestr\":\"<%s\",\"version\":3}",
+             (size_t)(uintptr_t)data, rows, second, type);
+    return text;
+}
+
+/* These return nonzero on failure, as XGBoost's functions do. */
+static int set_info(BoostJob *job, const char *field, const float *values, size_t columns) {
+    Text array = array_interface(values, "f4", job->problem.count, columns);
+
+    return xgb.XGDMatrixSetInfoFromInterface(job->matrix, field, array.chars);
+}
+
+static int create_matrix(BoostJob *job) {
+    size_t count = job->problem.count;
+    Text starts = array_interface(job->row_start, "u8", count + 1, 1);
+    Text columns = array_interface(job->column, "u4", job->row_start[count], 1);
+    Text values = array_interface(job->value, "f4", job->row_start[count], 1);
+    Text config;
+
+    snprintf(config.chars, sizeof(config.chars), "{\"missing\":NaN,\"nthread\":%u}",
+             job->problem.threads);
+    return xgb.XGDMatrixCreateFromCSR(starts.chars, columns.chars, values.chars,
+                                      job->problem.columns, config.chars, &job->matrix) ||
+           set_info(job, "label", job->label, 1) || set_info(job, "weight", job->weight, 1) ||
+           set_info(job, "base_margin", job->base_margin, job->problem.outputs);
+}
+
+static int set_number(BoostJob *job, const char *name, double number) {
+    Text text;
+
+    snprintf(text.chars, sizeof(text.chars), "%.10g", number);
+    return xgb.XGBoosterSetParam(job->booster, name, text.chars);
+}
+
+static int create_booster(BoostJob *job) {
+    const BoostProblem *problem = &job->problem;
+    bool binary = problem->outputs == 1;
+
+    return xgb.XGBoosterCreate(&job->matrix, 1, &job->booster) ||
+           xgb.XGBoosterSetParam(job->booster, "objective",
+                                 binary ? "binary:logistic" : "multi:softprob") ||
+           xgb.XGBoosterSetParam(job->booster, "tree_method", "hist") ||
+           (!binary && set_number(job, "num_class", problem->outputs)) ||
+           set_number(job, "verbosity", 0) || set_number(job, "nthread", problem->threads) ||
+           set_number(job, "seed", problem->seed) || set_number(job, "eta", problem->rate) ||
+           set_number(job, "max_depth", problem->depth) ||
+           set_number(job, "colsample_bytree", problem->column_share) ||
+           set_number(job, "min_child_weight", 0.25);
+}
+
+static int keep_own_logits(BoostJob *job) {
+    const float *logits;
+    bst_ulong count;
+
+    if (xgb.XGBoosterPredict(job->booster, job->matrix, 1, 0, 0, &count, &logits))
+        return 1;
+    memcpy(job->problem.own_logits, logits, count * sizeof(float));
+    return 0;
+}
+
+static int keep_dump(BoostJob *job) {
+    const char **trees;
+    bst_ulong count;
+
+    if (xgb.XGBoosterDumpModelEx(job->booster, "", 1, "text", &count, &trees))
+        return 1;
+    for (size_t i = 0; i < count; i++)
+        job->dump_size += strlen(trees[i]) + 1;
+
+    char *at = job->dump = malloc(job->dump_size + 1);
+
+    for (size_t i = 0; at && i < count; i++)
+        at = stpcpy(at, trees[i]) + 1;
+    return 0;
+}
+
+static void run_job(void *state) {
+    BoostJob *job = state;
+    int failed = create_matrix(job) || create_booster(job);
+    uint32_t round = 0;
+
+    for (; !failed && job_continue(round) && round < job->problem.rounds; round++)
+        failed = xgb.XGBoosterUpdateOneIter(job->booster, (int)round, job->matrix);
+    if (!failed && job_continue(round))
+        failed = (job->problem.own_logits && keep_own_logits(job)) || keep_dump(job);
+    snprintf(job->error, sizeof(job->error), "%s",
+             failed ? xgb.XGBGetLastError() : "out of memory");
+    if (job->booster)
+        xgb.XGBoosterFree(job->booster);
+    if (job->matrix)
+        xgb.XGDMatrixFree(job->matrix);
+}
+
+/* Zeros are never passed: XGBoost takes an absent value for missing, and learns where it goes. */
+static BoostJob *prepare_job(const BoostProblem *problem) {
+    BoostJob *job = MD_NEW(BoostJob, 1);
+    size_t count = problem->count;
+
+    job->problem = *problem;
+    job->row_start = MD_NEW(uint64_t, count + 1);
+    for (size_t i = 0; i < count; i++)
+        job->row_start[i + 1] = job->row_start[i] + problem->rows[i].features->count;
+    job->column = MD_NEW(uint32_t, job->row_start[count]);
+    job->value = MD_NEW(float, job->row_start[count]);
+    job->label = MD_NEW(float, count);
+    job->weight = MD_NEW(float, count);
+    job->base_margin = MD_NEW(float, count * problem->outputs);
+    md_reserve(job->row_start[count] * XGBOOST_BYTES_PER_VALUE);
+    for (size_t i = 0; i < count; i++) {
+        SparseRow copy = {0, job->column + job->row_start[i], job->value + job->row_start[i]};
+
+        md_check_interrupts();
+        sparse_row_assign(&copy, problem->rows[i].features);
+        job->label[i] = (float)problem->rows[i].label;
+        job->weight[i] = problem->rows[i].weight;
+    }
+    return job;
+}
+
+void boost_train(Forest *out, const BoostProblem *problem) {
+    uint32_t count = problem->rounds * problem->outputs;
+    const char **trees = MD_NEW(const char *, count);
+    BoostJob *job = prepare_job(problem);
+
+    load_xgboost();
+    job_start(run_job, job);
+    job_wait("trees", problem->rounds);
+    md_free(job->column);
+    md_free(job->value);
+    if (!job->dump)
+        md_raise(FAULT_LIBRARY, NULL, "XGBoost failed: %s", job->error);
+
+    const char *at = array_copy(job->dump, job->dump_size);
+
+    free(job->dump);
+    for (uint32_t i = 0; i < count; at += strlen(at) + 1)
+        trees[i++] = at;
+    forest_parse(out, trees, count, problem);
+}

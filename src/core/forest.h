@@ -1,0 +1,49 @@
+/* Boosted trees in a flat form of our own, which no version of XGBoost is needed to read. */
+#ifndef MDRIFT_CORE_FOREST_H
+#define MDRIFT_CORE_FOREST_H
+
+#include "core/row.h"
+
+#define MAX_TREE_DEPTH 16
+
+/*
+ * A row goes to node left + 1 if slots[slot] >= threshold, else to left. Column c has slots 2c and
+ * 2c + 1. Both hold its value; where it is zero they hold -inf and +inf, so the slot's parity is
+ * the direction of absent values. A leaf is its own left child and has an infinite threshold.
+ */
+typedef struct TreeNode {
+    uint32_t slot;
+    float threshold;
+    uint32_t left;
+    float value; /* a leaf's, or the mean over the training rows that came through */
+} TreeNode;
+
+/* A zeroed Forest has no trees. Tree t adds to output t % outputs. */
+typedef struct Forest {
+    uint32_t outputs;
+    uint32_t tree_count;
+    uint32_t node_count;
+    uint32_t *root;
+    uint32_t *depth; /* steps from each root to its deepest leaf */
+    TreeNode *nodes;
+    float *gain; /* of each node's split */
+} Forest;
+
+static inline uint32_t tree_step(const Forest *forest, uint32_t at, const float *slots) {
+    const TreeNode *node = &forest->nodes[at];
+
+    return node->left + (slots[node->slot] >= node->threshold);
+}
+
+/* Slots for a row of zeros. */
+float *forest_slots_make(uint32_t columns);
+void forest_slots_fill(float *slots, const SparseRow *row);
+void forest_slots_clear(float *slots, const SparseRow *row);
+
+/* out[outputs] logits of the row in the slots. */
+void forest_apply(float *out, const Forest *forest, const float *slots);
+
+/* A present forest must have this many outputs. */
+void forest_codec(Codec *codec, Forest *forest, uint32_t columns, uint32_t outputs);
+
+#endif

@@ -1,0 +1,148 @@
+/*
+ * How much a row's label is worth. The published pseudo-loss takes the prediction as true, and
+ * measures the row's loss against its nearest training rows by normalised embedding.
+ */
+#include <math.h>
+
+#include "core/kernels.h"
+#include "core/scorer.h"
+
+typedef struct Candidate {
+    float similarity;
+    uint32_t reference;
+} Candidate;
+
+typedef struct LatentSearch {
+    float *norm;    /* squared lengths of the references' embeddings */
+    float *inverse; /* 1 / length */
+    float *dot;
+    Candidate *candidates;
+} LatentSearch;
+
+/* Sums of squared distances, and the rows behind them: [0] of the other side, [1] of the same. */
+typedef struct Contrast {
+    double sum[2];
+    double rows[2];
+} Contrast;
+
+static LatentSearch *latent_search(Scorer *scorer) {
+    const References *references = &scorer->model->references;
+    size_t count = references->count;
+
+    if (scorer->latent)
+        return scorer->latent;
+
+    void *previous = md_arena_enter(scorer->arena);
+    LatentSearch *search = MD_NEW(LatentSearch, 1);
+
+    *search = (LatentSearch){MD_NEW(float, count), MD_NEW(float, count), MD_NEW(float, count),
+                             MD_NEW(Candidate, count)};
+    md_arena_enter(previous);
+    for (size_t k = 0; k < scorer->embedding.count; k++)
+        for (size_t r = 0; r < count; r++)
+            search->norm[r] +=
+                references->embedding[k * count + r] * references->embedding[k * count + r];
+    for (size_t r = 0; r < count; r++)
+        search->inverse[r] = search->norm[r] > 0 ? 1 / sqrtf(search->norm[r]) : 0;
+    return scorer->latent = search;
+}
+
+/* Move the candidates above the pivot to the front, without branches, and return their count. */
+static uint32_t partition(Candidate *candidates, uint32_t count, float pivot) {
+    uint32_t above = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        Candidate candidate = candidates[i];
+
+        candidates[i] = candidates[above];
+        candidates[above] = candidate;
+        above += candidate.similarity > pivot;
+    }
+    return above;
+}
+
+static double rows_of(const References *references, const Candidate *candidates, uint32_t count) {
+    double rows = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        rows += references->rows[candidates[i].reference];
+    return rows;
+}
+
+static void take(Contrast *contrast, Scorer *scorer, const Candidate *candidates, uint32_t count,
+                 double share) {
+    const Model *model = scorer->model;
+    const LatentSearch *search = scorer->latent;
+    uint32_t side = scorer_side(scorer);
+    float norm = sparse_row_squared_length(&scorer->embedding);
+
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t r = candidates[i].reference;
+        bool same = side_of(&model->classes, model->references.class_index[r]) == side;
+        double rows = share * model->references.rows[r];
+
+        contrast->sum[same] += rows * (norm + search->norm[r] - 2 * search->dot[r]);
+        contrast->rows[same] += rows;
+    }
+}
+
+/* Quickselect by rows. References that tie at the edge share what room is left. */
+static Contrast contrast_with_nearest(Scorer *scorer, Candidate *candidates, uint32_t count) {
+    const References *references = &scorer->model->references;
+    double room = scorer->model->options.neighbors;
+    Contrast contrast = {0};
+    Rng rng = {count};
+
+    while (count > 0 && room > 0) {
+        float pivot = candidates[rng_below(&rng, count)].similarity;
+        uint32_t above = partition(candidates, count, pivot);
+        double rows = rows_of(references, candidates, above);
+
+        if (rows >= room) {
+            count = above;
+            continue;
+        }
+        take(&contrast, scorer, candidates, above, 1);
+        room -= rows;
+
+        uint32_t tied = partition(candidates + above, count - above, nextafterf(pivot, -INFINITY));
+
+        if (tied == 0)
+            break; /* the pivot is not a number */
+        rows = rows_of(references, candidates + above, tied);
+        take(&contrast, scorer, candidates + above, tied, fmin(1, room / rows));
+        room -= rows;
+        candidates += above + tied;
+        count -= above + tied;
+    }
+    return contrast;
+}
+
+static float published_pseudo_loss(Scorer *scorer) {
+    const Model *model = scorer->model;
+    uint32_t count = model->references.count;
+    LatentSearch *search = latent_search(scorer);
+    double margin = model->options.margin;
+    double loss = model->options.classifier_weight * scorer_uncertainty(scorer);
+
+    kernels->sum_rows(search->dot, NULL, model->references.embedding, count,
+                      scorer->embedding.column, scorer_embedding(scorer), scorer->embedding.count);
+    for (uint32_t r = 0; r < count; r++)
+        search->candidates[r] = (Candidate){search->dot[r] * search->inverse[r], r};
+
+    Contrast contrast = contrast_with_nearest(scorer, search->candidates, count);
+
+    if (contrast.rows[1] > 0)
+        loss += fmax(0, contrast.sum[1] / contrast.rows[1] - margin);
+    if (contrast.rows[0] > 0)
+        loss += fmax(0, 2 * margin - contrast.sum[0] / contrast.rows[0]);
+    return (float)loss;
+}
+
+float scorer_pseudo_loss(Scorer *scorer) {
+    if (!(scorer->have & HAVE_PSEUDO_LOSS))
+        scorer->pseudo_loss = model_is_published(scorer->model) ? published_pseudo_loss(scorer)
+                                                                : scorer_uncertainty(scorer);
+    scorer->have |= HAVE_PSEUDO_LOSS;
+    return scorer->pseudo_loss;
+}

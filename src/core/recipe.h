@@ -1,0 +1,23 @@
+/* What each method trains. */
+#ifndef MDRIFT_CORE_RECIPE_H
+#define MDRIFT_CORE_RECIPE_H
+
+#include "core/dataset.h"
+
+/* Set the weight of every example. */
+void recipe_weigh(Dataset *dataset, const Options *options);
+
+/* Train the model's stacks, from those of `start` where their shapes agree. */
+void recipe_train_network(Model *model, const Dataset *dataset, const Model *start);
+
+/* Train the model's forests. */
+void recipe_train_trees(Model *model, Dataset *dataset, const Model *start);
+
+/* Independent random streams of one seed. Each warm start has its own set. */
+typedef enum Stream { STREAM_WEIGHTS, STREAM_SAMPLER, STREAM_DROPOUT, STREAM_TREES } Stream;
+
+static inline Rng model_stream(const Model *model, Stream stream) {
+    return rng_stream(model->options.seed, (uint64_t)model->history.generation << 8 | stream);
+}
+
+#endif

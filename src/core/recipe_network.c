@@ -1,0 +1,162 @@
+/* The networks of the methods: their shapes, samplers, loss terms and schedules. */
+#include <math.h>
+#include <string.h>
+
+#include "core/losses.h"
+#include "core/recipe.h"
+
+#define HCC_HEAD_WIDTH 100
+#define HCC_HEAD_DROPOUT 0.2f
+#define HCC_RATE_DECAY 0.95
+
+/* The published warm start takes 100 epochs after 250. */
+#define WARM_EPOCH_SHARE 0.4
+
+#define AUTO_HEAD_WIDTH 64
+#define AUTO_EPOCHS 12
+#define AUTO_MIN_STEPS 600
+#define AUTO_MAX_STEPS 8000
+#define AUTO_MIN_WARM_STEPS 200
+
+/* How often a warm start draws each new example, at the least, on average. */
+#define AUTO_WARM_DRAWS 30
+
+/* A method's widths after the input, ending with the embedding's. Returns the depth. */
+static uint32_t encoder_widths(uint32_t *widths, const Model *model, const Model *start) {
+    const Widths *hidden = &model->options.hidden;
+    uint32_t depth = hidden->count;
+
+    widths[0] = model->vocabulary.count;
+    memcpy(widths + 1, hidden->width, depth * sizeof(uint32_t));
+    if (model->options.method == METHOD_CADE)
+        widths[++depth] = start ? stack_outputs(&start->encoder) : class_count(&model->classes);
+    return depth;
+}
+
+static void create_stacks(Model *model, const Model *start) {
+    Rng rng = model_stream(model, STREAM_WEIGHTS);
+    uint32_t widths[MAX_LAYERS + 1];
+    uint32_t depth = encoder_widths(widths, model, start);
+    uint32_t classes = class_count(&model->classes);
+    uint32_t embedding = widths[depth];
+
+    stack_create(&model->encoder, widths, depth, &rng);
+    if (model->options.method == METHOD_AUTO)
+        stack_create(&model->head, (uint32_t[]){embedding, AUTO_HEAD_WIDTH, classes}, 2, &rng);
+    else if (model->options.method == METHOD_HCC)
+        stack_create(&model->head,
+                     (uint32_t[]){embedding, HCC_HEAD_WIDTH, HCC_HEAD_WIDTH,
+                                  model->classes.hierarchical ? 1 : classes},
+                     3, &rng);
+    else {
+        uint32_t mirrored[MAX_LAYERS + 1];
+
+        for (uint32_t l = 0; l <= depth; l++)
+            mirrored[l] = widths[depth - l];
+        stack_create(&model->decoder, mirrored, depth, &rng);
+    }
+}
+
+/* Whether the stacks agree in all but the widths that a warm start maps. */
+static bool same_shape(const Stack *a, const Stack *b, bool same_outputs) {
+    for (uint32_t l = 0; a->depth == b->depth && l + !same_outputs < a->depth; l++)
+        if (a->layer[l].out != b->layer[l].out)
+            return false;
+    return a->depth == b->depth;
+}
+
+static bool can_inherit(const Model *model, const Model *start) {
+    return same_shape(&model->encoder, &start->encoder, true) &&
+           same_shape(&model->head, &start->head, false) &&
+           same_shape(&model->decoder, &start->decoder, false);
+}
+
+static void inherit_stacks(Model *model, const Model *start) {
+    uint32_t *columns = MD_NEW(uint32_t, model->vocabulary.count);
+    uint32_t *classes = MD_NEW(uint32_t, class_count(&model->classes));
+
+    for (uint32_t i = 0; i < model->vocabulary.count; i++)
+        columns[i] = keymap_find(&start->vocabulary.index, model->vocabulary.key[i]);
+    for (uint32_t i = first_family(&model->classes); i < class_count(&model->classes); i++) {
+        uint32_t from = string_list_find(&start->classes.name, string_at(&model->classes.name, i));
+
+        classes[i] = from < stack_outputs(&start->head) ? from : MD_NONE;
+    }
+    stack_inherit(&model->encoder, &start->encoder, columns, NULL);
+    stack_inherit(&model->head, &start->head, NULL, classes);
+    stack_inherit(&model->decoder, &start->decoder, NULL, columns);
+}
+
+/* The length of a warm start follows the number of new labels, not of all. */
+static uint64_t auto_steps(const Dataset *dataset, const Sampler *sampler, uint32_t batch_size,
+                           bool warm) {
+    uint64_t cold =
+        MD_CLAMP(AUTO_EPOCHS * sampler->steps_per_epoch, AUTO_MIN_STEPS, AUTO_MAX_STEPS);
+    uint64_t fresh = 0;
+
+    for (uint32_t i = 0; i < dataset->training_count; i++)
+        fresh += dataset->examples[i].age == 0;
+    return warm ? MD_CLAMP(fresh * AUTO_WARM_DRAWS / batch_size, AUTO_MIN_WARM_STEPS, cold) : cold;
+}
+
+static Schedule schedule_of(const Dataset *dataset, const Sampler *sampler, const Options *options,
+                            bool warm) {
+    uint64_t epochs = options->epochs;
+
+    if (warm)
+        epochs = options->warm_epochs ? options->warm_epochs
+                                      : (uint64_t)ceil(WARM_EPOCH_SHARE * options->epochs);
+    return (Schedule){.steps = epochs ? epochs * sampler->steps_per_epoch
+                                      : auto_steps(dataset, sampler, options->batch_size, warm),
+                      .rate = warm ? options->warm_learning_rate : options->learning_rate,
+                      .decay = options->method == METHOD_HCC && !warm ? HCC_RATE_DECAY : 1,
+                      .anneal = options->method == METHOD_AUTO};
+}
+
+static Optimizer optimizer_of(Method method, bool warm) {
+    if (method == METHOD_AUTO)
+        return (Optimizer){.kind = OPTIMIZER_LAZY_ADAM};
+    return (Optimizer){.kind = method == METHOD_HCC && !warm ? OPTIMIZER_SGD : OPTIMIZER_ADAM};
+}
+
+/* Give the trainer the method's loss terms, and return its sampler. */
+static Sampler *assemble(Trainer *trainer, Model *model) {
+    const Options *options = &model->options;
+    const Dataset *dataset = trainer->dataset;
+    Rng rng = model_stream(model, STREAM_SAMPLER);
+    bool published = options->method == METHOD_HCC;
+
+    if (options->method == METHOD_CADE) {
+        trainer_add_term(trainer, loss_of_reconstruction(trainer, 1, &model->decoder));
+        trainer_add_term(trainer,
+                         loss_of_pairs(trainer, options->contrast_weight, options->margin));
+        return sampler_of_epochs(dataset, options->batch_size, 0.5, rng);
+    }
+    trainer_add_term(trainer,
+                     loss_of_hierarchy(trainer, options->contrast_weight, options->margin));
+    trainer_add_term(trainer, loss_of_classifier(trainer, options->classifier_weight, &model->head,
+                                                 published ? HCC_HEAD_DROPOUT : 0,
+                                                 model->classes.hierarchical ? 0.3 : 1));
+    return (published ? sampler_of_epochs : sampler_by_weight)(dataset, options->batch_size, 1,
+                                                               rng);
+}
+
+void recipe_train_network(Model *model, const Dataset *dataset, const Model *start) {
+    const Options *options = &model->options;
+
+    if (start && (start->options.method != options->method || start->encoder.depth == 0))
+        start = NULL;
+    create_stacks(model, start);
+
+    bool warm = start && can_inherit(model, start);
+
+    if (warm)
+        inherit_stacks(model, start);
+
+    Trainer *trainer =
+        trainer_create(dataset, options, &model->encoder, optimizer_of(options->method, warm),
+                       model_stream(model, STREAM_DROPOUT));
+    Sampler *sampler = assemble(trainer, model);
+
+    trainer_run(&model->curve, trainer, sampler, schedule_of(dataset, sampler, options, warm));
+}

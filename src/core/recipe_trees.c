@@ -1,0 +1,66 @@
+/* The forests of the methods: which rows they learn from, and how many trees they get. */
+#include <math.h>
+
+#include "core/boost.h"
+#include "core/recipe.h"
+
+/* Each round grows a tree for every family, so many families get fewer and bolder rounds. */
+#define FAMILY_TREES_PER_ROUND 12
+#define MIN_FAMILY_ROUNDS 4
+#define MAX_FAMILY_RATE 0.5
+
+/* With more families than this, trees for each cost too much; neighbours name the family. */
+#define MAX_TREE_FAMILIES 256
+
+static BoostProblem problem_of(const Model *model, const Dataset *dataset, uint32_t outputs) {
+    const Options *options = &model->options;
+    Rng rng = model_stream(model, STREAM_TREES);
+
+    return (BoostProblem){.rows = MD_NEW(BoostRow, dataset->training_count),
+                          .columns = dataset->columns,
+                          .outputs = outputs,
+                          .rounds = options->trees,
+                          .depth = options->tree_depth,
+                          .rate = options->tree_rate,
+                          .column_share = options->tree_columns,
+                          .seed = (uint32_t)rng_below(&rng, INT32_MAX),
+                          .threads = options->threads};
+}
+
+static void train_verdict(Model *model, const Dataset *dataset) {
+    BoostProblem problem = problem_of(model, dataset, 1);
+
+    for (const Example *e = dataset->examples; e < dataset->examples + dataset->training_count; e++)
+        problem.rows[problem.count++] = (BoostRow){&e->row, e->class_index > 0, e->weight};
+    boost_train(&model->verdict_trees, &problem);
+}
+
+static void train_families(Model *model, const Dataset *dataset) {
+    uint32_t first = first_family(&model->classes);
+    BoostProblem problem = problem_of(model, dataset, family_count(&model->classes));
+    uint32_t affordable = problem.rounds * FAMILY_TREES_PER_ROUND / problem.outputs;
+
+    if (affordable < problem.rounds && !option_given(&model->options, "trees")) {
+        affordable = MD_MAX(affordable, MIN_FAMILY_ROUNDS);
+        problem.rate =
+            fmax(problem.rate, fmin(problem.rate * problem.rounds / affordable, MAX_FAMILY_RATE));
+        problem.rounds = affordable;
+    }
+    for (const Example *e = dataset->examples; e < dataset->examples + dataset->training_count; e++)
+        if (e->class_index >= first)
+            problem.rows[problem.count++] = (BoostRow){&e->row, e->class_index - first, e->weight};
+    boost_train(&model->family_trees, &problem);
+}
+
+void recipe_train_trees(Model *model, Dataset *dataset, const Model *start) {
+    uint32_t families = family_count(&model->classes);
+    bool hierarchical = model->classes.hierarchical;
+
+    (void)start;
+    if (hierarchical)
+        train_verdict(model, dataset);
+
+    /* Where the verdict is the point, the head of `auto` names the family alone. */
+    if (families > 1 && families <= MAX_TREE_FAMILIES && !(hierarchical && model->head.depth > 0))
+        train_families(model, dataset);
+}

@@ -1,0 +1,148 @@
+#include "core/vocabulary.h"
+
+#include <math.h>
+
+#include "core/arrays.h"
+
+#define LOG_OF_2 0.693147181f
+
+/* Far beyond any training value, yet small enough that no later sum overflows. */
+#define SCALED_LIMIT 50.0f
+
+float compress_value(float value) {
+    return copysignf(log1pf(fabsf(value)), value);
+}
+
+static float scale_as_token(float value) {
+    return value == 1 ? 1 : compress_value(value) / LOG_OF_2;
+}
+
+float unseen_weight(float value) {
+    float scaled = fminf(fabsf(scale_as_token(value)), SCALED_LIMIT);
+
+    return fmaxf(1, scaled * scaled);
+}
+
+bool vocabulary_index(Vocabulary *vocabulary) {
+    keymap_reserve(&vocabulary->index, vocabulary->count);
+    for (uint32_t column = 0; column < vocabulary->count; column++)
+        keymap_intern(&vocabulary->index, vocabulary->key[column]);
+    return vocabulary->index.count == vocabulary->count;
+}
+
+void vocabulary_codec(Codec *codec, Vocabulary *vocabulary) {
+    codec_flag(codec, &vocabulary->named);
+    codec_count(codec, &vocabulary->width, vocabulary->named ? 0 : INT32_MAX, "width");
+    codec_count(codec, &vocabulary->count, (uint32_t)option_find("max_features")->most, "columns");
+    codec_count(codec, &vocabulary->centred, vocabulary->count, "columns");
+    CODEC_ARRAY(codec, vocabulary->key, vocabulary->count);
+    codec_floats(codec, &vocabulary->centre, vocabulary->centred, "scaling");
+    codec_floats(codec, &vocabulary->scale, vocabulary->count, "scaling");
+    string_list_codec(codec, &vocabulary->name);
+    string_list_codec(codec, &vocabulary->category);
+
+    uint32_t names = vocabulary->named ? vocabulary->count : 0;
+
+    codec_require(codec, vocabulary->count > 0, "columns");
+    codec_require(codec, vocabulary->name.count == names && vocabulary->category.count == names,
+                  "feature names");
+    for (uint32_t column = 0; !vocabulary->named && column < vocabulary->count; column++)
+        codec_require(codec, key_identity(vocabulary->key[column]) < vocabulary->width, "position");
+    if (codec->reading)
+        codec_require(codec, vocabulary_index(vocabulary), "feature keys");
+}
+
+static size_t bitmap_words(const Vocabulary *vocabulary) {
+    return ((size_t)vocabulary->count + 63) / 64;
+}
+
+Mapper mapper_make(const Vocabulary *vocabulary) {
+    return (Mapper){vocabulary, MD_NEW(uint64_t, bitmap_words(vocabulary)),
+                    MD_NEW(float, vocabulary->count)};
+}
+
+/* Returns whether the key has a column. Of repeats, the first counts. */
+static inline bool place(Mapper *mapper, uint64_t key, float value) {
+    uint32_t column = keymap_find(&mapper->vocabulary->index, key);
+
+    if (column == MD_NONE)
+        return false;
+
+    uint64_t bit = (uint64_t)1 << (column % 64);
+
+    if (!(mapper->present[column / 64] & bit))
+        mapper->value[column] = value;
+    mapper->present[column / 64] |= bit;
+    return true;
+}
+
+/* Summed in the order of the keys, so that neither order nor repeats change a bit of it. */
+static float unseen_total(const RawRow *row, Ranked *unseen, uint32_t count) {
+    float total = 0;
+
+    sort_ranked(unseen, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (i == 0 || unseen[i].major != unseen[i - 1].major)
+            total += unseen_weight(row->value[unseen[i].index]);
+    return total;
+}
+
+void mapper_apply(Sample *out, Mapper *mapper, const RawRow *row) {
+    const Vocabulary *vocabulary = mapper->vocabulary;
+    Ranked few[256];
+    uint32_t unseen_count = 0;
+    SparseRow *known = &out->known;
+
+    /* Nothing after these two lines can raise, so the bitmap is always left clear. */
+    raw_row_require_shape(row, vocabulary->named, vocabulary->width, "the model's");
+    Ranked *unseen = row->count <= MD_LENGTH(few) ? few : MD_NEW(Ranked, row->count);
+
+    for (uint32_t i = 0; i < row->count; i++) {
+        uint64_t key = row->key[i];
+
+        if (key_kind(key) == KEY_MISSING)
+            place(mapper, key_make(key_identity(key), KEY_NUMBER), NAN);
+        if (!place(mapper, key, row->value[i]))
+            unseen[unseen_count++] = (Ranked){.major = key, .index = i};
+    }
+    known->count = 0;
+    for (size_t word = 0; word < bitmap_words(vocabulary); word++) {
+        for (uint64_t bits = mapper->present[word]; bits; bits &= bits - 1) {
+            uint32_t column = (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
+
+            known->column[known->count] = column;
+            known->value[known->count++] = mapper->value[column];
+        }
+        mapper->present[word] = 0;
+    }
+    out->unseen = unseen_total(row, unseen, unseen_count);
+    if (unseen != few)
+        md_free(unseen);
+}
+
+/* A missing value scales to 0: the centre of a centred column. */
+static inline void emit(SparseRow *out, uint32_t column, float scaled) {
+    if (scaled == 0 || isnan(scaled))
+        return;
+    out->column[out->count] = column;
+    out->value[out->count++] = MD_CLAMP(scaled, -SCALED_LIMIT, SCALED_LIMIT);
+}
+
+void vocabulary_scale(SparseRow *out, const Vocabulary *vocabulary, const SparseRow *known) {
+    uint32_t at = 0;
+
+    out->count = 0;
+    for (uint32_t column = 0; column < vocabulary->centred; column++) {
+        bool present = at < known->count && known->column[at] == column;
+        float compressed = present ? compress_value(known->value[at++]) : 0;
+
+        emit(out, column, (compressed - vocabulary->centre[column]) * vocabulary->scale[column]);
+    }
+    for (; at < known->count; at++) {
+        float scale = vocabulary->scale[known->column[at]];
+        float value = known->value[at];
+
+        emit(out, known->column[at],
+             scale == 0 ? scale_as_token(value) : compress_value(value) * scale);
+    }
+}
