@@ -1,0 +1,126 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/detoast.h"
+#include "access/htup_details.h"
+#include "funcapi.h"
+#include "utils/tuplestore.h"
+
+#include "core/conformal.h"
+#include "pg/call.h"
+#include "pg/host.h"
+
+typedef struct CallState {
+    Reader *reader;
+    TupleDesc result;
+
+    /* The last model that was stored out of line: knowing it again saves fetching its header. */
+    char pointer[TOAST_POINTER_SIZE];
+    Digest digest;
+} CallState;
+
+static CallState *state_of(FunctionCallInfo fcinfo) {
+    FmgrInfo *function = fcinfo->flinfo;
+
+    if (!function->fn_extra)
+        function->fn_extra = MemoryContextAllocZero(function->fn_mcxt, sizeof(CallState));
+    return function->fn_extra;
+}
+
+Scorer *call_model(FunctionCallInfo fcinfo) {
+    CallState *state = state_of(fcinfo);
+    Datum value = PG_GETARG_DATUM(0);
+    const char *pointer = DatumGetPointer(value);
+    bool on_disk = VARATT_IS_EXTERNAL_ONDISK(pointer);
+
+    if (!on_disk || memcmp(pointer, state->pointer, TOAST_POINTER_SIZE) != 0) {
+        state->digest = stored_digest(&model_kind, value);
+        state->pointer[0] = 0;
+        if (on_disk)
+            memcpy(state->pointer, pointer, TOAST_POINTER_SIZE);
+    }
+    return model_cache_get(&state->digest, value);
+}
+
+const RawRow *call_features(FunctionCallInfo fcinfo, const Model *model) {
+    CallState *state = state_of(fcinfo);
+
+    if (!state->reader)
+        state->reader =
+            reader_create(get_fn_expr_argtype(fcinfo->flinfo, 1), fcinfo->flinfo->fn_mcxt);
+    return reader_read(state->reader, PG_GETARG_DATUM(1), &model->options.columns,
+                       &model->vocabulary);
+}
+
+Scorer *call_scorer(FunctionCallInfo fcinfo) {
+    Scorer *scorer = call_model(fcinfo);
+
+    scorer_load(scorer, call_features(fcinfo, scorer->model));
+    return scorer;
+}
+
+void column_add_real(Columns *columns, double value) {
+    column_add(columns, Float4GetDatum((float4)value), !isnan(value));
+}
+
+void column_add_class(Columns *columns, const Model *model, uint32 class_index) {
+    const char *name = string_at(&model->classes.name, class_index);
+
+    column_add(columns, name_to_text(name), *name != '\0');
+}
+
+void columns_add_prediction(Columns *columns, Scorer *scorer) {
+    Prediction prediction = scorer_predict(scorer);
+    bool hierarchical = scorer->model->classes.hierarchical;
+
+    column_add(columns, BoolGetDatum(prediction.malicious), hierarchical);
+    column_add_real(columns, hierarchical ? prediction.p_malicious : NAN);
+    column_add_class(columns, scorer->model, prediction.class_index);
+    column_add_real(columns, prediction.p_class);
+}
+
+void columns_add_scores(Columns *columns, Scorer *scorer) {
+    const Model *model = scorer->model;
+    Drift drift = scorer_drift(scorer);
+    double p = drift_p_value(model, drift.value);
+    Credibility credibility = scorer_credibility(scorer);
+
+    columns_add_prediction(columns, scorer);
+    column_add_class(columns, model, drift.nearest_class);
+    column_add_real(columns, drift.value);
+    column_add(columns, Float8GetDatum(p), !isnan(p));
+    column_add(columns, BoolGetDatum(p <= model->options.drift_alpha), !isnan(p));
+    column_add_real(columns, scorer_pseudo_loss(scorer));
+    column_add_real(columns, credibility.credibility);
+    column_add_real(columns, credibility.confidence);
+}
+
+static void require_columns(TupleDesc descriptor, const Columns *columns) {
+    if (!descriptor || descriptor->natts != columns->count)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the function's SQL definition does not match the mdrift library"),
+                errhint("Run ALTER EXTENSION mdrift UPDATE."));
+}
+
+Datum call_return_row(FunctionCallInfo fcinfo, Columns *columns) {
+    CallState *state = state_of(fcinfo);
+
+    if (!state->result) {
+        MemoryContext previous = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+        TupleDesc descriptor;
+
+        get_call_result_type(fcinfo, NULL, &descriptor);
+        require_columns(descriptor, columns);
+        state->result = BlessTupleDesc(descriptor);
+        MemoryContextSwitchTo(previous);
+    }
+    return HeapTupleGetDatum(heap_form_tuple(state->result, columns->values, columns->nulls));
+}
+
+void call_emit_row(FunctionCallInfo fcinfo, Columns *columns) {
+    ReturnSetInfo *set = (ReturnSetInfo *)fcinfo->resultinfo;
+
+    require_columns(set->setDesc, columns);
+    tuplestore_putvalues(set->setResult, set->setDesc, columns->values, columns->nulls);
+}

@@ -1,0 +1,51 @@
+/* What every function of a model and features does first and last. */
+#ifndef MDRIFT_PG_CALL_H
+#define MDRIFT_PG_CALL_H
+
+#include "access/tupdesc.h"
+
+#include "pg/model_type.h"
+#include "pg/reader.h"
+
+/* These keep their state in fn_extra, so a set-returning caller must materialise its rows. */
+
+/* A scorer of the model in argument 0. model_type.h says how long it lasts. */
+Scorer *call_model(FunctionCallInfo fcinfo);
+
+/* The features in argument 1, read for that model. */
+const RawRow *call_features(FunctionCallInfo fcinfo, const Model *model);
+
+/* Both: the scorer, with the features loaded. */
+Scorer *call_scorer(FunctionCallInfo fcinfo);
+
+#define MAX_RESULT_COLUMNS 24
+
+/* The columns of a result row, in order. Start with {0}. */
+typedef struct Columns {
+    int count;
+    Datum values[MAX_RESULT_COLUMNS];
+    bool nulls[MAX_RESULT_COLUMNS];
+} Columns;
+
+static inline void column_add(Columns *columns, Datum value, bool present) {
+    columns->values[columns->count] = value;
+    columns->nulls[columns->count++] = !present;
+}
+
+/* NaN becomes NULL. */
+void column_add_real(Columns *columns, double value);
+
+/* NULL for the class of rows that have no known family. */
+void column_add_class(Columns *columns, const Model *model, uint32 class_index);
+
+/* The columns of predict, and those of score. */
+void columns_add_prediction(Columns *columns, Scorer *scorer);
+void columns_add_scores(Columns *columns, Scorer *scorer);
+
+/* The function's composite result. */
+Datum call_return_row(FunctionCallInfo fcinfo, Columns *columns);
+
+/* Add a row to the result of a function that has called InitMaterializedSRF. */
+void call_emit_row(FunctionCallInfo fcinfo, Columns *columns);
+
+#endif
