@@ -46,6 +46,11 @@ NeighborIndex *neighbor_index_build(const Model *model) {
     index->count = model->references.count;
     index->offset = BASE_OFFSET + OFFSET_PER_CENTRED * (float)vocabulary->centred;
     index->norm = MD_NEW(float, index->count);
+    index->class_start = MD_NEW(uint32_t, class_count(&model->classes) + 1);
+    for (uint32_t r = 0; r < index->count; r++)
+        index->class_start[model->references.class_index[r] + 1]++;
+    for (uint32_t c = 0; c < class_count(&model->classes); c++)
+        index->class_start[c + 1] += index->class_start[c];
     lay_out(index, model);
     for (uint32_t r = 0; r < index->count; r++) {
         SparseRow known = reference_row(&model->references, r, ones);

@@ -18,10 +18,11 @@
 typedef struct NeighborIndex {
     uint32_t count;
     float offset;
-    float *norm;          /* [count] squared lengths */
-    uint32_t *dense_slot; /* [columns] a row of `dense`, or MD_NONE */
-    float *dense;         /* [common columns][count] */
-    uint32_t *list_start; /* [columns + 1] */
+    uint32_t *class_start; /* [classes + 1] */
+    float *norm;           /* [count] squared lengths */
+    uint32_t *dense_slot;  /* [columns] a row of `dense`, or MD_NONE */
+    float *dense;          /* [common columns][count] */
+    uint32_t *list_start;  /* [columns + 1] */
     uint32_t *list_length;
     uint32_t *list_row;
     float *list_value;
