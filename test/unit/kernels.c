@@ -1,0 +1,167 @@
+/* Each set of kernels against plain loops, at lengths on both sides of every vector width. */
+#include "core/kernels.h"
+#include "core/arrays.h"
+#include "support/generated.h"
+#include "support/testing.h"
+
+#define MATRIX_ROWS 30
+
+static const uint32_t lengths[] = {0, 1, 3, 4, 7, 8, 9, 17, 31, 32, 45, 64, 109, 128, 129, 301};
+
+static void check_sum_rows(const Kernels *set, uint32_t width, Rng *rng) {
+    float *matrix = random_floats((size_t)MATRIX_ROWS * width, rng);
+    float *start = random_floats(width, rng);
+
+    for (uint32_t count = 0; count < 20; count++) {
+        uint32_t *index = MD_NEW(uint32_t, count);
+        float *weight = random_floats(count, rng);
+        float *fresh = random_floats(width, rng);
+        float *started = random_floats(width, rng);
+        float *in_place = array_copy(start, width * sizeof(float));
+
+        for (uint32_t k = 0; k < count; k++)
+            index[k] = rng_below(rng, MATRIX_ROWS);
+        set->sum_rows(fresh, NULL, matrix, width, index, weight, count);
+        set->sum_rows(started, start, matrix, width, index, weight, count);
+        set->sum_rows(in_place, in_place, matrix, width, index, weight, count);
+        for (uint32_t i = 0; i < width; i++) {
+            double sum = 0;
+
+            for (uint32_t k = 0; k < count; k++)
+                sum += (double)weight[k] * matrix[index[k] * width + i];
+            assert_close(fresh[i], sum, 1e-5);
+            assert_close(started[i], start[i] + sum, 1e-5);
+            assert_close(in_place[i], start[i] + sum, 1e-5);
+        }
+    }
+}
+
+static void check_keep_positive(const Kernels *set, uint32_t count, Rng *rng) {
+    float *values = random_floats(count, rng);
+    uint32_t *index = MD_NEW(uint32_t, count + 8);
+    float *kept = MD_NEW(float, count + 8);
+    uint32_t at = 0;
+
+    for (uint32_t i = 0; i < count; i += 5)
+        values[i] = 0;
+
+    uint32_t found = set->keep_positive(index, kept, values, count);
+
+    for (uint32_t i = 0; i < count; i++)
+        if (values[i] > 0) {
+            assert_int_equal(index[at], i);
+            assert_true(kept[at++] == values[i]);
+        }
+    assert_int_equal(found, at);
+}
+
+static void check_arithmetic(const Kernels *set, uint32_t count, Rng *rng) {
+    float *a = random_floats(count, rng);
+    float *b = random_floats(count, rng);
+    float *sum = array_copy(a, count * sizeof(float));
+    float *dots = MD_NEW(float, count);
+    float *norms = MD_NEW(float, count);
+    double squares = 0;
+
+    /* Rows of one column: 0.5 against each of b. */
+    for (uint32_t i = 0; i < count; i++) {
+        dots[i] = 0.5f * b[i];
+        norms[i] = b[i] * b[i];
+    }
+    set->tanimoto(dots, norms, 0.25f, 2, count);
+    set->add_scaled(sum, b, -3, count);
+    for (uint32_t i = 0; i < count; i++) {
+        squares += pow(a[i] - b[i], 2);
+        assert_close(sum[i], a[i] - 3.0 * b[i], 1e-6);
+        assert_close(dots[i], pow(0.5 - b[i], 2) / (0.25 + norms[i] - 0.5 * b[i] + 2), 1e-6);
+    }
+    assert_close(set->squared_distance(a, b, count), squares, 1e-5);
+}
+
+static void check_adam(const Kernels *set, uint32_t count, Rng *rng) {
+    float *start = random_floats(count, rng);
+    float *gradient = random_floats(count, rng);
+    float *weight = array_copy(start, count * sizeof(float));
+    float *mean = array_copy(start, count * sizeof(float));
+    float *variance = array_of_ones(count);
+
+    set->adam(weight, mean, variance, gradient, count, (AdamStep){0.1f, 0.01f, 0.9f});
+    for (uint32_t i = 0; i < count; i++) {
+        assert_close(mean[i], 0.9 * start[i] + 0.1 * gradient[i], 1e-6);
+        assert_close(variance[i], 0.999 + 0.001 * gradient[i] * gradient[i], 1e-6);
+        assert_close(weight[i], 0.9 * start[i] - 0.1 * mean[i] / (sqrtf(variance[i]) + 0.01), 1e-6);
+    }
+}
+
+static void check_find_below(const Kernels *set, uint32_t count, Rng *rng) {
+    float *values = random_floats(count, rng);
+
+    for (uint32_t i = 0; i < count; i += 6)
+        values[i] = i % 12 ? NAN : -0.9f;
+    for (uint32_t from = 0; from <= count; from++) {
+        uint32_t first = from;
+
+        while (first < count && !(values[first] < -0.9f))
+            first++;
+        assert_int_equal(set->find_below(values, from, count, -0.9f), first);
+    }
+}
+
+static void check_set(const Kernels *set) {
+    Rng rng = {1};
+
+    for (size_t i = 0; i < MD_LENGTH(lengths); i++) {
+        check_sum_rows(set, lengths[i], &rng);
+        check_keep_positive(set, lengths[i], &rng);
+        check_arithmetic(set, lengths[i], &rng);
+        check_adam(set, lengths[i], &rng);
+        check_find_below(set, lengths[i], &rng);
+    }
+}
+
+static void portable_kernels_match_plain_loops(void **state) {
+    check_set(&kernels_portable);
+}
+
+static void chosen_kernels_match_plain_loops(void **state) {
+#ifdef __x86_64__
+    bool able = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+
+    assert_ptr_equal(kernels, able ? &kernels_avx2 : &kernels_portable);
+#endif
+    check_set(kernels);
+}
+
+static void both_sets_give_the_same_scores(void **state) {
+    const Kernels *chosen = kernels;
+    Rng rng = {1};
+
+    for (Method method = METHOD_AUTO; method <= METHOD_TREES; method++) {
+        Model *model = generated_model(method, SHAPE_NUMBERS, true);
+        Scorer *scorers[2] = {scorer_create(model), scorer_create(model)};
+
+        for (uint32_t kind = 0; kind <= GENERATED_KINDS; kind++) {
+            RawRow *row = generated_row(SHAPE_NUMBERS, kind, &rng);
+            float logit[2], drift[2];
+
+            for (int i = 0; i < 2; i++) {
+                kernels = i == 0 ? &kernels_portable : chosen;
+                scorer_load(scorers[i], row);
+                logit[i] = scorer_logit(scorers[i]);
+                drift[i] = scorer_drift(scorers[i]).value;
+            }
+            assert_close(logit[1], logit[0], 1e-4);
+            assert_close(drift[1], drift[0], 1e-4);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(portable_kernels_match_plain_loops),
+        TEST(chosen_kernels_match_plain_loops),
+        TEST(both_sets_give_the_same_scores),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
