@@ -72,6 +72,7 @@ typedef struct Scorer {
     Nearest nearest;
     struct LatentSearch *latent;
     float pseudo_loss;
+    struct Projection *projection;
 } Scorer;
 
 /* The scorer lives in the current arena. */

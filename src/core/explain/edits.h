@@ -1,0 +1,48 @@
+/*
+ * The differences between two rows, as edits that a user could make.
+ *
+ * Edits act on the RawRow, so an edited row takes the path of any other through the scorer, and
+ * gets the very score that the user will see after making them.
+ */
+#ifndef MDRIFT_CORE_EXPLAIN_EDITS_H
+#define MDRIFT_CORE_EXPLAIN_EDITS_H
+
+#include "core/scorer.h"
+
+/* Each edit is tried on the whole row, so time grows with the square of this. */
+#define MAX_DIFFERENCES 10000
+
+/* One feature of a RawRow. A value of 0 says that the row lacks it. */
+typedef struct Setting {
+    uint64_t key;
+    float value;
+    FeatureName name; /* when named */
+} Setting;
+
+/* Both settings have the same name or position. */
+typedef struct Edit {
+    Setting from;
+    Setting to;
+} Edit;
+
+/* A row on its way to another. */
+typedef struct Draft {
+    uint32_t count;
+    Edit *edits;
+    bool *applied;
+    RawRow row; /* the features that no edit touches, with room for the others */
+} Draft;
+
+/* Turn values by column back into features. NULL values are all 1. Names are the vocabulary's. */
+void raw_row_of_columns(RawRow *out, const Vocabulary *vocabulary, const SparseRow *known);
+void raw_row_of_reference(RawRow *out, const Model *model, uint32_t reference);
+
+Setting setting_at(const RawRow *row, uint32_t index);
+
+/* Neither row may have repeats. No edit is applied yet. */
+Draft draft_make(const RawRow *row, const RawRow *target);
+
+/* Load the row with the edits that are applied. */
+void draft_load(Draft *draft, Scorer *scorer);
+
+#endif
