@@ -4,14 +4,36 @@
 
 #include "access/detoast.h"
 #include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "core/conformal.h"
 #include "pg/call.h"
 #include "pg/host.h"
 
+/*
+ * All that decides what a name means. fn_extra can outlast many statements in PL/pgSQL. Between
+ * the same xmin and xmax transactions can only end, so equal counts mean an equal snapshot.
+ */
+typedef struct Viewpoint {
+    int64 transaction_start, subtransaction, command;
+    int64 xmin, xmax, running, running_below;
+    int64 user, right, number;
+} Viewpoint;
+
 typedef struct CallState {
+    bool by_name;
+    Right right;
+    text *name; /* the last one looked up, with its viewpoint and its version */
+    Viewpoint viewpoint;
+    Version version;
+
     Reader *reader;
     TupleDesc result;
 
@@ -23,13 +45,75 @@ typedef struct CallState {
 static CallState *state_of(FunctionCallInfo fcinfo) {
     FmgrInfo *function = fcinfo->flinfo;
 
-    if (!function->fn_extra)
-        function->fn_extra = MemoryContextAllocZero(function->fn_mcxt, sizeof(CallState));
+    if (!function->fn_extra) {
+        CallState *state = MemoryContextAllocZero(function->fn_mcxt, sizeof(CallState));
+
+        state->by_name = get_fn_expr_argtype(function, 0) == TEXTOID;
+        state->right = RIGHT_SCORE;
+        function->fn_extra = state;
+    }
     return function->fn_extra;
+}
+
+static Viewpoint viewpoint_now(const int32 *number, Right right) {
+    Snapshot snapshot = GetActiveSnapshot();
+
+    return (Viewpoint){.transaction_start = GetCurrentTransactionStartTimestamp(),
+                       .subtransaction = GetCurrentSubTransactionId(),
+                       .command = snapshot->curcid,
+                       .xmin = snapshot->xmin,
+                       .xmax = snapshot->xmax,
+                       .running = snapshot->xcnt,
+                       .running_below = snapshot->subxcnt,
+                       .user = GetUserId(),
+                       .right = right,
+                       .number = number ? *number : PG_INT64_MIN};
+}
+
+const Version *call_version(FunctionCallInfo fcinfo, const int32 *number, Right right) {
+    CallState *state = state_of(fcinfo);
+    text *name = PG_GETARG_TEXT_PP(0);
+    Viewpoint viewpoint = viewpoint_now(number, right);
+
+    if (state->name && memcmp(&viewpoint, &state->viewpoint, sizeof(viewpoint)) == 0 &&
+        datumIsEqual(PointerGetDatum(name), PointerGetDatum(state->name), false, -1))
+        return &state->version;
+
+    Version version = registry_version(text_to_cstring(name), number, right);
+    MemoryContext previous = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+    if (state->name) {
+        pfree(state->name);
+        pfree(DatumGetPointer(state->version.value));
+        state->name = NULL;
+    }
+    version.value = datumCopy(version.value, false, -1);
+    state->version = version;
+    state->viewpoint = viewpoint;
+    state->name = (text *)DatumGetPointer(datumCopy(PointerGetDatum(name), false, -1));
+    MemoryContextSwitchTo(previous);
+    return &state->version;
+}
+
+void call_require_read(FunctionCallInfo fcinfo) {
+    state_of(fcinfo)->right = RIGHT_READ;
+}
+
+Datum call_model_value(FunctionCallInfo fcinfo) {
+    if (!state_of(fcinfo)->by_name)
+        return PG_GETARG_DATUM(0);
+    return datumCopy(call_version(fcinfo, NULL, RIGHT_READ)->value, false, -1);
 }
 
 Scorer *call_model(FunctionCallInfo fcinfo) {
     CallState *state = state_of(fcinfo);
+
+    if (state->by_name) {
+        const Version *version = call_version(fcinfo, NULL, state->right);
+
+        return model_cache_get(&version->digest, version->value);
+    }
+
     Datum value = PG_GETARG_DATUM(0);
     const char *pointer = DatumGetPointer(value);
     bool on_disk = VARATT_IS_EXTERNAL_ONDISK(pointer);

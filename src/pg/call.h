@@ -4,13 +4,28 @@
 
 #include "access/tupdesc.h"
 
+#include "pg/loop/registry.h"
 #include "pg/model_type.h"
 #include "pg/reader.h"
 
 /* These keep their state in fn_extra, so a set-returning caller must materialise its rows. */
 
-/* A scorer of the model in argument 0. model_type.h says how long it lasts. */
+/*
+ * A scorer of the model in argument 0. model_type.h says how long it lasts.
+ *
+ * Where SQL declares that argument as text (and the function as STABLE), it is a name: the deployed
+ * version is used, and the caller needs the privilege "score".
+ */
 Scorer *call_model(FunctionCallInfo fcinfo);
+
+/* Make a name need "read" instead. Call it first in a function that reveals training rows. */
+void call_require_read(FunctionCallInfo fcinfo);
+
+/* The model in argument 0 as an SQL value. A name needs "read". */
+Datum call_model_value(FunctionCallInfo fcinfo);
+
+/* A version of the model that argument 0 names, looked up once for each snapshot. */
+const Version *call_version(FunctionCallInfo fcinfo, const int32 *number, Right right);
 
 /* The features in argument 1, read for that model. */
 const RawRow *call_features(FunctionCallInfo fcinfo, const Model *model);

@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "core/conformal.h"
-#include "pg/model_type.h"
+#include "pg/call.h"
 #include "pg/options_json.h"
 
 static void codec_of_model(Codec *codec, void *model) {
@@ -35,7 +35,7 @@ Datum mdrift_model_from_bytea(PG_FUNCTION_ARGS) {
 PG_FUNCTION_INFO_V1(mdrift_configure);
 Datum mdrift_configure(PG_FUNCTION_ARGS) {
     Options changes = options_from_json(PG_GETARG_JSONB_P(1));
-    Model *model = stored_decode(&model_kind, PG_GETARG_DATUM(0));
+    Model *model = stored_decode(&model_kind, call_model_value(fcinfo));
 
     options_adjust(&model->options, &changes);
     verdict_cut_require(model);

@@ -1,0 +1,24 @@
+-- The functions of a model, taking its name. They share the C functions of the forms for values.
+
+DO $$
+DECLARE
+    f record;
+BEGIN
+    FOR f IN
+        SELECT p.proname, p.prosrc, p.procost, nullif(p.prorows, 0) AS prorows,
+               pg_get_function_result(p.oid) AS result, obj_description(p.oid, 'pg_proc') AS purpose,
+               regexp_replace(pg_get_function_arguments(p.oid), '^[^,]*', 'name text') AS arguments
+        FROM pg_proc p
+        WHERE p.pronamespace = 'mdrift'::regnamespace AND p.proargtypes[0] = 'mdrift.model'::regtype
+          AND p.proname IN ('predict', 'score', 'drift', 'pseudo_loss', 'embed', 'families',
+                            'describe', 'configure')
+    LOOP
+        EXECUTE format($sql$
+            CREATE FUNCTION mdrift.%1$I(%2$s) RETURNS %3$s AS 'MODULE_PATHNAME', %4$L
+                LANGUAGE c STABLE STRICT PARALLEL SAFE COST %5$s %6$s;
+            COMMENT ON FUNCTION mdrift.%1$I(%2$s) IS %7$L;
+        $sql$, f.proname, f.arguments, f.result, f.prosrc, f.procost, 'ROWS ' || f.prorows,
+               f.purpose || ', by name');
+    END LOOP;
+END
+$$;
