@@ -73,6 +73,7 @@ typedef struct Scorer {
     struct LatentSearch *latent;
     float pseudo_loss;
     struct Projection *projection;
+    struct Tally *training_tally;
 } Scorer;
 
 /* The scorer lives in the current arena. */

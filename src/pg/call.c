@@ -187,6 +187,11 @@ static void require_columns(TupleDesc descriptor, const Columns *columns) {
                 errhint("Run ALTER EXTENSION mdrift UPDATE."));
 }
 
+Datum columns_to_row(Columns *columns, TupleDesc descriptor) {
+    require_columns(descriptor, columns);
+    return HeapTupleGetDatum(heap_form_tuple(descriptor, columns->values, columns->nulls));
+}
+
 Datum call_return_row(FunctionCallInfo fcinfo, Columns *columns) {
     CallState *state = state_of(fcinfo);
 
@@ -199,7 +204,7 @@ Datum call_return_row(FunctionCallInfo fcinfo, Columns *columns) {
         state->result = BlessTupleDesc(descriptor);
         MemoryContextSwitchTo(previous);
     }
-    return HeapTupleGetDatum(heap_form_tuple(state->result, columns->values, columns->nulls));
+    return columns_to_row(columns, state->result);
 }
 
 void call_emit_row(FunctionCallInfo fcinfo, Columns *columns) {

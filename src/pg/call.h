@@ -57,6 +57,9 @@ void column_add_class(Columns *columns, const Model *model, uint32 class_index);
 void columns_add_prediction(Columns *columns, Scorer *scorer);
 void columns_add_scores(Columns *columns, Scorer *scorer);
 
+/* A value of a composite type. */
+Datum columns_to_row(Columns *columns, TupleDesc descriptor);
+
 /* The function's composite result. */
 Datum call_return_row(FunctionCallInfo fcinfo, Columns *columns);
 
