@@ -1,17 +1,12 @@
-/*
- * XGBoost runs in a background job. Its OpenMP threads then inherit a mask that blocks all signals
- * and end with the job's thread, and the caller stays free to notice a cancellation.
- */
+/* XGBoost runs in a job, so that it can be cancelled and leaves no thread or memory behind. */
 #include "core/boost.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xgboost/c_api.h>
 
-#include "core/arrays.h"
+#include "core/job.h"
 #include "core/library.h"
-#include "core/threads.h"
 
 /* Roughly what XGBoost holds for each nonzero value: the matrix, its bins and its column copy. */
 #define XGBOOST_BYTES_PER_VALUE 24
@@ -20,13 +15,11 @@
     EACH(XGBGetLastError)                                                                          \
     EACH(XGDMatrixCreateFromCSR)                                                                   \
     EACH(XGDMatrixSetInfoFromInterface)                                                            \
-    EACH(XGDMatrixFree)                                                                            \
     EACH(XGBoosterCreate)                                                                          \
     EACH(XGBoosterSetParam)                                                                        \
     EACH(XGBoosterUpdateOneIter)                                                                   \
     EACH(XGBoosterPredict)                                                                         \
-    EACH(XGBoosterDumpModelEx)                                                                     \
-    EACH(XGBoosterFree)
+    EACH(XGBoosterDumpModelEx)
 
 static struct {
     bool loaded;
@@ -45,11 +38,6 @@ typedef struct BoostJob {
 
     DMatrixHandle matrix;
     BoosterHandle booster;
-    char error[512];
-
-    /* The dump's trees, one after another. The job cannot use the host's memory, so it mallocs. */
-    char *dump;
-    size_t dump_size;
 } BoostJob;
 
 typedef struct Text {
@@ -125,47 +113,35 @@ static int create_booster(BoostJob *job) {
            set_number(job, "min_child_weight", 0.25);
 }
 
-static int keep_own_logits(BoostJob *job) {
-    const float *logits;
-    bst_ulong count;
-
-    if (xgb.XGBoosterPredict(job->booster, job->matrix, 1, 0, 0, &count, &logits))
-        return 1;
-    memcpy(job->problem.own_logits, logits, count * sizeof(float));
-    return 0;
-}
-
-static int keep_dump(BoostJob *job) {
+/* The result is XGBoost's own logits, if they are wanted, and then each tree as a string. */
+static int write_result(BoostJob *job) {
+    const float *logits = NULL;
     const char **trees;
-    bst_ulong count;
+    bst_ulong logit_count = 0;
+    bst_ulong tree_count;
 
-    if (xgb.XGBoosterDumpModelEx(job->booster, "", 1, "text", &count, &trees))
+    if ((job->problem.own_logits &&
+         xgb.XGBoosterPredict(job->booster, job->matrix, 1, 0, 0, &logit_count, &logits)) ||
+        xgb.XGBoosterDumpModelEx(job->booster, "", 1, "text", &tree_count, &trees))
         return 1;
-    for (size_t i = 0; i < count; i++)
-        job->dump_size += strlen(trees[i]) + 1;
-
-    char *at = job->dump = malloc(job->dump_size + 1);
-
-    for (size_t i = 0; at && i < count; i++)
-        at = stpcpy(at, trees[i]) + 1;
+    if (tree_count != (size_t)job->problem.rounds * job->problem.outputs)
+        job_fail("XGBoost grew another number of trees than was asked");
+    job_write(logits, logit_count * sizeof(float));
+    for (size_t i = 0; i < tree_count; i++)
+        job_write(trees[i], strlen(trees[i]) + 1);
     return 0;
 }
 
 static void run_job(void *state) {
     BoostJob *job = state;
     int failed = create_matrix(job) || create_booster(job);
-    uint32_t round = 0;
 
-    for (; !failed && job_continue(round) && round < job->problem.rounds; round++)
+    for (uint32_t round = 0; !failed && round < job->problem.rounds; round++) {
         failed = xgb.XGBoosterUpdateOneIter(job->booster, (int)round, job->matrix);
-    if (!failed && job_continue(round))
-        failed = (job->problem.own_logits && keep_own_logits(job)) || keep_dump(job);
-    snprintf(job->error, sizeof(job->error), "%s",
-             failed ? xgb.XGBGetLastError() : "out of memory");
-    if (job->booster)
-        xgb.XGBoosterFree(job->booster);
-    if (job->matrix)
-        xgb.XGDMatrixFree(job->matrix);
+        job_step();
+    }
+    if (failed || write_result(job))
+        job_fail(xgb.XGBGetLastError());
 }
 
 /* Zeros are never passed: XGBoost takes an absent value for missing, and learns where it goes. */
@@ -200,16 +176,17 @@ void boost_train(Forest *out, const BoostProblem *problem) {
     BoostJob *job = prepare_job(problem);
 
     load_xgboost();
-    job_start(run_job, job);
-    job_wait("trees", problem->rounds);
+
+    const char *at = job_run(run_job, job, "trees", problem->rounds);
+
     md_free(job->column);
     md_free(job->value);
-    if (!job->dump)
-        md_raise(FAULT_LIBRARY, NULL, "XGBoost failed: %s", job->error);
+    if (problem->own_logits) {
+        size_t size = (size_t)problem->count * problem->outputs * sizeof(float);
 
-    const char *at = array_copy(job->dump, job->dump_size);
-
-    free(job->dump);
+        memcpy(problem->own_logits, at, size);
+        at += size;
+    }
     for (uint32_t i = 0; i < count; at += strlen(at) + 1)
         trees[i++] = at;
     forest_parse(out, trees, count, problem);

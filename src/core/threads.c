@@ -3,13 +3,12 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
-#include <time.h>
+
+#include "core/job.h"
 
 /* Tasks follow each other within microseconds, so a short spin saves most sleeps. */
 #define SPINS 20000
-#define POLL_NANOSECONDS 20000000L
 
 typedef struct Member {
     pthread_t thread;
@@ -23,15 +22,6 @@ static struct {
     TeamTask task; /* NULL tells the members to end */
     void *state;
 } team;
-
-static struct {
-    pthread_t thread;
-    bool started;
-    sem_t finished;
-    void (*run)(void *state);
-    atomic_uint done;
-    atomic_bool cancelled;
-} background;
 
 static void spawn(pthread_t *thread, void *(*run)(void *), void *argument) {
     sigset_t all;
@@ -98,47 +88,6 @@ void team_stop(void) {
     for (uint32_t i = 0; i < team.workers; i++)
         pthread_join(team.members[i].thread, NULL);
     team.workers = 0;
-}
-
-static void *serve_job(void *state) {
-    background.run(state);
-    sem_post(&background.finished);
-    return NULL;
-}
-
-void job_start(void (*job)(void *state), void *state) {
-    background.run = job;
-    background.done = 0;
-    background.cancelled = false;
-    sem_init(&background.finished, 0, 0);
-    spawn(&background.thread, serve_job, state);
-    background.started = true;
-}
-
-bool job_continue(uint32_t done) {
-    background.done = done;
-    return !background.cancelled;
-}
-
-static void job_stop(void) {
-    if (!background.started)
-        return;
-    background.cancelled = true;
-    pthread_join(background.thread, NULL);
-    background.started = false;
-}
-
-void job_wait(const char *stage, uint32_t steps) {
-    struct timespec deadline;
-
-    do {
-        md_progress(stage, background.done, steps);
-        clock_gettime(CLOCK_REALTIME, &deadline);
-        deadline.tv_nsec += POLL_NANOSECONDS;
-        deadline.tv_sec += deadline.tv_nsec / 1000000000L;
-        deadline.tv_nsec %= 1000000000L;
-    } while (sem_timedwait(&background.finished, &deadline) != 0);
-    job_stop();
 }
 
 void threads_stop(void) {
