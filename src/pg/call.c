@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
@@ -33,6 +34,7 @@ typedef struct CallState {
     text *name; /* the last one looked up, with its viewpoint and its version */
     Viewpoint viewpoint;
     Version version;
+    Memo memo;
 
     Reader *reader;
     TupleDesc result;
@@ -87,12 +89,24 @@ const Version *call_version(FunctionCallInfo fcinfo, const int32 *number, Right 
         pfree(DatumGetPointer(state->version.value));
         state->name = NULL;
     }
+    if (state->memo.context)
+        MemoryContextDelete(state->memo.context);
+    state->memo = (Memo){0};
     version.value = datumCopy(version.value, false, -1);
     state->version = version;
     state->viewpoint = viewpoint;
     state->name = (text *)DatumGetPointer(datumCopy(PointerGetDatum(name), false, -1));
     MemoryContextSwitchTo(previous);
     return &state->version;
+}
+
+Memo *call_memo(FunctionCallInfo fcinfo) {
+    Memo *memo = &state_of(fcinfo)->memo;
+
+    if (!memo->context)
+        memo->context =
+            AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "mdrift memo", ALLOCSET_DEFAULT_SIZES);
+    return memo;
 }
 
 void call_require_read(FunctionCallInfo fcinfo) {

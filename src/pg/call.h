@@ -27,6 +27,14 @@ Datum call_model_value(FunctionCallInfo fcinfo);
 /* A version of the model that argument 0 names, looked up once for each snapshot. */
 const Version *call_version(FunctionCallInfo fcinfo, const int32 *number, Right right);
 
+/* What a function has derived from that version and its snapshot. It is emptied with them. */
+typedef struct Memo {
+    MemoryContext context;
+    void *value;
+} Memo;
+
+Memo *call_memo(FunctionCallInfo fcinfo);
+
 /* The features in argument 1, read for that model. */
 const RawRow *call_features(FunctionCallInfo fcinfo, const Model *model);
 

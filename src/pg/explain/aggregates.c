@@ -1,4 +1,7 @@
-/* The aggregates traits(model, features) and group_drift(model, features, id). */
+/*
+ * The aggregates traits(model, features) and group_drift(model, features, id). Traits tell what the
+ * reference rows hold, so by name both need the privilege "read".
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -6,6 +9,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -23,11 +27,13 @@
 /* The final function gets no arguments, so the model is kept: once, however many groups use it. */
 typedef struct KeptModel {
     struct KeptModel *next;
+    char *name; /* if that is how it was given */
     Digest digest;
     Datum value;
 } KeptModel;
 
 typedef struct Shared {
+    bool by_name;
     Reader *reader;
     KeptModel *models;
 } Shared;
@@ -52,21 +58,30 @@ static Shared *shared_of(FmgrInfo *function) {
         Shared *shared = MemoryContextAllocZero(function->fn_mcxt, sizeof(Shared));
 
         shared->reader = reader_create(get_fn_expr_argtype(function, 2), function->fn_mcxt);
+        shared->by_name = get_fn_expr_argtype(function, 1) == TEXTOID;
         function->fn_extra = shared;
     }
     return function->fn_extra;
 }
 
-static const KeptModel *keep_model(FmgrInfo *function, Datum value) {
+/* An aggregate's FmgrInfo lasts for one query, so a name is looked up once. */
+static const KeptModel *keep_model(FmgrInfo *function, Datum argument) {
     Shared *shared = shared_of(function);
-    Digest digest = stored_digest(&model_kind, value);
+    char *name = shared->by_name ? TextDatumGetCString(argument) : NULL;
+    Version version = {.value = argument};
 
+    if (!name)
+        version.digest = stored_digest(&model_kind, argument);
     for (const KeptModel *kept = shared->models; kept; kept = kept->next)
-        if (memcmp(kept->digest.bytes, digest.bytes, DIGEST_BYTES) == 0)
+        if (name ? strcmp(kept->name, name) == 0
+                 : memcmp(kept->digest.bytes, version.digest.bytes, DIGEST_BYTES) == 0)
             return kept;
+    if (name)
+        version = registry_version(name, NULL, RIGHT_READ);
 
     MemoryContext previous = MemoryContextSwitchTo(function->fn_mcxt);
-    KeptModel kept = {shared->models, digest, datumCopy(value, false, -1)};
+    KeptModel kept = {shared->models, name ? pstrdup(name) : NULL, version.digest,
+                      datumCopy(version.value, false, -1)};
 
     shared->models = array_copy(&kept, sizeof(kept));
     MemoryContextSwitchTo(previous);

@@ -1,4 +1,7 @@
-/* The SQL functions that explain one row: explain, counterfactual, attribute and project. */
+/*
+ * The SQL functions explain, counterfactual, attribute and project. The first two show a reference
+ * row's values, so by name they need the privilege "read".
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -82,6 +85,7 @@ PG_FUNCTION_INFO_V1(mdrift_explain);
 Datum mdrift_explain(PG_FUNCTION_ARGS) {
     Question question;
 
+    call_require_read(fcinfo);
     if (!question_read(&question, fcinfo))
         return (Datum)0;
 
@@ -104,6 +108,7 @@ PG_FUNCTION_INFO_V1(mdrift_counterfactual);
 Datum mdrift_counterfactual(PG_FUNCTION_ARGS) {
     Question question;
 
+    call_require_read(fcinfo);
     if (!question_read(&question, fcinfo))
         return (Datum)0;
 

@@ -1,5 +1,7 @@
 -- Why one row scores as it does.
 
+CREATE TYPE mdrift.coordinates AS (x real, y real);
+
 CREATE FUNCTION mdrift.explain(model mdrift.model, features anycompatible, family text DEFAULT NULL)
     RETURNS TABLE (step integer, feature text, feature_index integer, value text, expected text,
                    drift_after real, family text, action text, unseen boolean,
@@ -15,9 +17,10 @@ CREATE FUNCTION mdrift.attribute(model mdrift.model, features anycompatible,
                                  family text DEFAULT NULL)
     RETURNS TABLE (feature text, feature_index integer, value text, contribution double precision)
     AS 'MODULE_PATHNAME', 'mdrift_attribute' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 1e6 ROWS 30;
-CREATE FUNCTION mdrift.project(model mdrift.model, features anycompatible, OUT x real, OUT y real)
+CREATE FUNCTION mdrift.project(model mdrift.model, features anycompatible) RETURNS mdrift.coordinates
     AS 'MODULE_PATHNAME', 'mdrift_project' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 300;
 
+COMMENT ON TYPE mdrift.coordinates IS 'the result of mdrift.project';
 COMMENT ON FUNCTION mdrift.explain(mdrift.model, anycompatible, text)
     IS 'few edits after which the row no longer drifts, or else its largest differences';
 COMMENT ON FUNCTION mdrift.counterfactual(mdrift.model, anycompatible, text)
