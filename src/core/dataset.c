@@ -115,7 +115,10 @@ Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start)
     bool *held_out = holdout_choose(&model->history, dataset, past);
 
     order_examples(dataset, held_out);
-    vocabulary_learn(&model->vocabulary, corpus, held_out, start ? &start->vocabulary : NULL);
+    if (start && corpus->options.keep_vocabulary)
+        model->vocabulary = start->vocabulary;
+    else
+        vocabulary_learn(&model->vocabulary, corpus, held_out, start ? &start->vocabulary : NULL);
     dataset->columns = model->vocabulary.count;
     dataset->mapper = mapper_make(&model->vocabulary);
     dataset->sample.known = sparse_row_make(dataset->columns);

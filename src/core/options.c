@@ -45,6 +45,7 @@ const OptionSpec option_specs[] = {
     OPTION(unknown_families, NAMES, 0, 0, ALL, false),
     OPTION(feature_names, NAMES, 0, 0, ALL, false),
     OPTION(columns, NAMES, 0, 0, ALL, false),
+    OPTION(keep_vocabulary, INTEGER, 0, 1, ALL, false),
 };
 
 const uint32_t option_count = MD_LENGTH(option_specs);

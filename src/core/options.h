@@ -40,6 +40,7 @@ typedef struct Options {
     double tree_columns;
 
     uint32_t max_features;
+    uint32_t keep_vocabulary;
     uint32_t reference_rows;
     uint32_t calibration_rows;
 

@@ -162,6 +162,14 @@ void column_add_real(Columns *columns, double value) {
     column_add(columns, Float4GetDatum((float4)value), !isnan(value));
 }
 
+void column_add_name(Columns *columns, const char *name) {
+    column_add(columns, name ? name_to_text(name) : 0, name != NULL);
+}
+
+void column_add_double(Columns *columns, double value) {
+    column_add(columns, Float8GetDatum(value), !isnan(value));
+}
+
 void column_add_class(Columns *columns, const Model *model, uint32 class_index) {
     const char *name = string_at(&model->classes.name, class_index);
 

@@ -57,6 +57,10 @@ static inline void column_add(Columns *columns, Datum value, bool present) {
 
 /* NaN becomes NULL. */
 void column_add_real(Columns *columns, double value);
+void column_add_double(Columns *columns, double value);
+
+/* A name in UTF-8, or NULL. */
+void column_add_name(Columns *columns, const char *name);
 
 /* NULL for the class of rows that have no known family. */
 void column_add_class(Columns *columns, const Model *model, uint32 class_index);

@@ -84,18 +84,6 @@ static void chain_categories(Join *join) {
     }
 }
 
-static bool is_empty(Cell cell) {
-    return cell.rows[REFERENCE] == 0 && cell.rows[CURRENT] == 0;
-}
-
-static Cell plus(Cell a, Cell b) {
-    return (Cell){{a.rows[REFERENCE] + b.rows[REFERENCE], a.rows[CURRENT] + b.rows[CURRENT]}};
-}
-
-static Cell minus(Cell a, Cell b) {
-    return (Cell){{a.rows[REFERENCE] - b.rows[REFERENCE], a.rows[CURRENT] - b.rows[CURRENT]}};
-}
-
 /* Whether every number is 0 or 1. */
 static bool is_flag(const Join *join, const Feature *feature) {
     for (int side = 0; side < SIDES; side++) {
@@ -117,29 +105,31 @@ static size_t exclusive_categories(const Join *join, const Feature *feature) {
     size_t count = 0;
 
     for (uint32_t c = feature->first_category; c != MD_NONE; c = join->features[c].next_category) {
-        rows = plus(rows, join->features[c].nonzero);
+        rows = cell_plus(rows, join->features[c].nonzero);
         count++;
     }
-    return is_empty(minus(rows, feature->categorised)) && is_empty(feature->nonzero) ? count : 0;
+    return cell_is_empty(cell_minus(rows, feature->categorised)) && cell_is_empty(feature->nonzero)
+               ? count
+               : 0;
 }
 
 /* Categories too rare to test are pooled: ids that never repeat are then no difference. */
 static size_t group_categories(Cell *groups, const Join *join, const Feature *feature,
                                Cell valued) {
-    Cell absent = minus(valued, feature->categorised);
+    Cell absent = cell_minus(valued, feature->categorised);
     Cell rest = valued;
     size_t count = 0;
 
     for (uint32_t c = feature->first_category; c != MD_NONE; c = join->features[c].next_category)
         if (cell_is_testable(join->features[c].nonzero, valued))
             groups[count++] = join->features[c].nonzero;
-    if (!is_empty(absent) && cell_is_testable(absent, valued))
+    if (!cell_is_empty(absent) && cell_is_testable(absent, valued))
         groups[count++] = absent;
     for (size_t i = 0; i < count; i++)
-        rest = minus(rest, groups[i]);
+        rest = cell_minus(rest, groups[i]);
     if (count > 1 && !cell_is_testable(rest, valued))
-        groups[count - 1] = plus(groups[count - 1], rest);
-    else if (!is_empty(rest))
+        groups[count - 1] = cell_plus(groups[count - 1], rest);
+    else if (!cell_is_empty(rest))
         groups[count++] = rest;
     return count;
 }
@@ -147,14 +137,14 @@ static size_t group_categories(Cell *groups, const Join *join, const Feature *fe
 static const char *status_of(Cell present, Cell valued) {
     if (valued.rows[REFERENCE] == 0 || valued.rows[CURRENT] == 0)
         return "all null";
-    if (is_empty(present))
+    if (cell_is_empty(present))
         return NULL;
     return present.rows[REFERENCE] == 0 ? "new" : present.rows[CURRENT] == 0 ? "gone" : NULL;
 }
 
 /* Where there are NULLs their share is tested too, and the smaller p counts double. */
 static void test_nulls(Difference *out, Cell missing, Cell total) {
-    if (is_empty(missing))
+    if (cell_is_empty(missing))
         return;
 
     Test nulls = test_shares(missing, total);
@@ -167,8 +157,8 @@ static void test_nulls(Difference *out, Cell missing, Cell total) {
 
 static Difference compare_feature(const Join *join, const Feature *feature, size_t categories) {
     Difference out = difference_named(join, feature);
-    Cell valued = minus(join->total, feature->missing);
-    Cell present = plus(feature->nonzero, feature->categorised);
+    Cell valued = cell_minus(join->total, feature->missing);
+    Cell present = cell_plus(feature->nonzero, feature->categorised);
     bool testable = valued.rows[REFERENCE] > 0 && valued.rows[CURRENT] > 0;
     Cell *groups = MD_NEW(Cell, MAX_GROUPS + categories);
     size_t count = 2;
@@ -181,7 +171,7 @@ static Difference compare_feature(const Join *join, const Feature *feature, size
     } else if (is_flag(join, feature)) {
         out.kind = out.category ? "category" : "flag";
         groups[0] = present;
-        groups[1] = minus(valued, present);
+        groups[1] = cell_minus(valued, present);
         if (testable)
             out.test = test_shares(present, valued);
     } else {

@@ -14,6 +14,18 @@ typedef struct Cell {
     double rows[SIDES];
 } Cell;
 
+static inline bool cell_is_empty(Cell cell) {
+    return cell.rows[REFERENCE] == 0 && cell.rows[CURRENT] == 0;
+}
+
+static inline Cell cell_plus(Cell a, Cell b) {
+    return (Cell){{a.rows[REFERENCE] + b.rows[REFERENCE], a.rows[CURRENT] + b.rows[CURRENT]}};
+}
+
+static inline Cell cell_minus(Cell a, Cell b) {
+    return (Cell){{a.rows[REFERENCE] - b.rows[REFERENCE], a.rows[CURRENT] - b.rows[CURRENT]}};
+}
+
 typedef struct Test {
     const char *name; /* NULL when there was nothing to test */
     double statistic;

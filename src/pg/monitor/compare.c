@@ -41,14 +41,6 @@ static Names names_argument(FunctionCallInfo fcinfo, int position, const Profile
     return names;
 }
 
-static void column_add_name(Columns *columns, const char *name) {
-    column_add(columns, name ? name_to_text(name) : 0, name != NULL);
-}
-
-static void column_add_double(Columns *columns, double value) {
-    column_add(columns, Float8GetDatum(value), !isnan(value));
-}
-
 static void columns_add_feature(Columns *columns, const Difference *difference,
                                 const Names *names) {
     uint32 position = difference->position;
