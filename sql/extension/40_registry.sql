@@ -201,6 +201,7 @@ BEGIN
     END IF;
     PERFORM mdrift.registry_open(name, 'own');
     PERFORM mdrift.registry_lock(name, 'versions');
+    PERFORM mdrift.unwatch(name);
     EXECUTE format('DROP TABLE %s, %s, %s', mdrift.registry_table(name, 'deployments'),
                    mdrift.registry_table(name, 'versions'), mdrift.registry_table(name, 'settings'));
 END

@@ -141,13 +141,17 @@ Scorer *call_model(FunctionCallInfo fcinfo) {
     return model_cache_get(&state->digest, value);
 }
 
-const RawRow *call_features(FunctionCallInfo fcinfo, const Model *model) {
+Reader *call_reader(FunctionCallInfo fcinfo) {
     CallState *state = state_of(fcinfo);
 
     if (!state->reader)
         state->reader =
             reader_create(get_fn_expr_argtype(fcinfo->flinfo, 1), fcinfo->flinfo->fn_mcxt);
-    return reader_read(state->reader, PG_GETARG_DATUM(1), &model->options.columns,
+    return state->reader;
+}
+
+const RawRow *call_features(FunctionCallInfo fcinfo, const Model *model) {
+    return reader_read(call_reader(fcinfo), PG_GETARG_DATUM(1), &model->options.columns,
                        &model->vocabulary);
 }
 
@@ -176,14 +180,19 @@ void column_add_class(Columns *columns, const Model *model, uint32 class_index) 
     column_add(columns, name_to_text(name), *name != '\0');
 }
 
+void columns_add_predicted(Columns *columns, const Model *model, const Prediction *prediction) {
+    bool hierarchical = model->classes.hierarchical;
+
+    column_add(columns, BoolGetDatum(prediction->malicious), hierarchical);
+    column_add_real(columns, hierarchical ? prediction->p_malicious : NAN);
+    column_add_class(columns, model, prediction->class_index);
+    column_add_real(columns, prediction->p_class);
+}
+
 void columns_add_prediction(Columns *columns, Scorer *scorer) {
     Prediction prediction = scorer_predict(scorer);
-    bool hierarchical = scorer->model->classes.hierarchical;
 
-    column_add(columns, BoolGetDatum(prediction.malicious), hierarchical);
-    column_add_real(columns, hierarchical ? prediction.p_malicious : NAN);
-    column_add_class(columns, scorer->model, prediction.class_index);
-    column_add_real(columns, prediction.p_class);
+    columns_add_predicted(columns, scorer->model, &prediction);
 }
 
 void columns_add_scores(Columns *columns, Scorer *scorer) {

@@ -38,6 +38,9 @@ Memo *call_memo(FunctionCallInfo fcinfo);
 /* The features in argument 1, read for that model. */
 const RawRow *call_features(FunctionCallInfo fcinfo, const Model *model);
 
+/* The reader that call_features uses. */
+Reader *call_reader(FunctionCallInfo fcinfo);
+
 /* Both: the scorer, with the features loaded. */
 Scorer *call_scorer(FunctionCallInfo fcinfo);
 
@@ -66,6 +69,7 @@ void column_add_name(Columns *columns, const char *name);
 void column_add_class(Columns *columns, const Model *model, uint32 class_index);
 
 /* The columns of predict, and those of score. */
+void columns_add_predicted(Columns *columns, const Model *model, const Prediction *prediction);
 void columns_add_prediction(Columns *columns, Scorer *scorer);
 void columns_add_scores(Columns *columns, Scorer *scorer);
 

@@ -1,0 +1,73 @@
+/* Bringing a scores table up to the deployed version, with the caller's rights. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/timestamp.h"
+
+#include "pg/loop/scores_table.h"
+
+/* The query's columns after the features. The last three are of the row's present score. */
+enum { ID = 1, LABELLED, SCORED_AT, VERSION, VECTOR_KEY };
+
+static bool is_current(const Rows *rows, const Batch *batch, const Features *features) {
+    return !rows->nulls[VERSION] && DatumGetInt32(rows->values[VERSION]) == batch->version.number &&
+           rows->nulls[VECTOR_KEY] == !features->row &&
+           (!features->row ||
+            (uint64)DatumGetInt64(rows->values[VECTOR_KEY]) == features->fingerprint);
+}
+
+/*
+ * Nothing is written until all is scored, so other writers wait only for the end. A score that a
+ * trigger has written in the meantime is left alone.
+ */
+static uint64 rescore(const char *name, const Settings *settings, const char *query) {
+    const Oid types[] = {get_atttype(settings->source, get_attnum(settings->source, settings->id)),
+                         BOOLOID, TIMESTAMPTZOID, INT4OID, INT8OID};
+    Rows *rows = rows_open(query, types, lengthof(types));
+    ScoresTable *table = scores_table_open(settings);
+    Batch batch = batch_begin(table, name);
+    bool any_scored = false;
+
+    while (rows_next(rows)) {
+        Features features = batch_read(&batch, rows->reader, rows->values[0], rows->nulls[0]);
+        bool has_score = !rows->nulls[SCORED_AT];
+        Entry entry = {.id = rows->values[ID],
+                       .labelled = DatumGetBool(rows->values[LABELLED]),
+                       .newest =
+                           has_score ? DatumGetTimestampTz(rows->values[SCORED_AT]) : DT_NOBEGIN};
+
+        if (rows->nulls[ID] || is_current(rows, &batch, &features))
+            continue;
+        any_scored |= has_score;
+        batch_add(&batch, &entry, &features);
+    }
+
+    uint64 written = batch_end(&batch, any_scored ? REPLACE_SCORES : ADD_SCORES);
+
+    /* To a caller who sees only some rows, the others would look deleted. */
+    if (check_enable_rls(settings->source, InvalidOid, true) != RLS_ENABLED)
+        scores_table_tidy(table);
+    return written;
+}
+
+/* loop_rescore(name, query) */
+PG_FUNCTION_INFO_V1(mdrift_loop_rescore);
+Datum mdrift_loop_rescore(PG_FUNCTION_ARGS) {
+    char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+    Settings settings;
+
+    registry_version(name, NULL, RIGHT_MANAGE);
+    if (!registry_settings(&settings, name) || !get_rel_name(settings.scores) || !settings.id ||
+        get_attnum(settings.source, settings.id) <= 0)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("model \"%s\" has no scores table", name));
+    SPI_connect();
+
+    uint64 written = rescore(name, &settings, text_to_cstring(PG_GETARG_TEXT_PP(1)));
+
+    SPI_finish();
+    PG_RETURN_INT64((int64)written);
+}

@@ -1,0 +1,267 @@
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/typcache.h"
+
+#include "core/arrays.h"
+#include "pg/loop/scores_table.h"
+
+/* About 16 MB of remembered scores. */
+#define MAX_REMEMBERED 65536
+
+/* A batch has these columns, and then those of mdrift.scores. The table has all from STORED on. */
+static const struct {
+    const char *name;
+    Oid type;
+} leading[] = {{"id", InvalidOid},
+               {"labelled", BOOLOID},
+               {"inserted", BOOLOID},
+               {"newest", TIMESTAMPTZOID},
+               {"scored_at", TIMESTAMPTZOID},
+               {"model_version", INT4OID},
+               {"drift_alpha", FLOAT8OID},
+               {"error", TEXTOID},
+               {"vector_key", INT8OID}};
+
+#define STORED 4
+
+/* The columns that keep a row's first verdict, and those of the batch that they come from. */
+static const char *const firsts[][2] = {{"first_scored_at", "scored_at"},
+                                        {"first_version", "model_version"},
+                                        {"first_malicious", "predicted_malicious"},
+                                        {"first_family", "predicted_family"},
+                                        {"first_labelled", "labelled"}};
+
+static TupleDesc describe_batch(const Settings *settings) {
+    Oid type;
+    int32 modifier;
+    Oid collation;
+    AttrNumber id = get_attnum(settings->source, settings->id);
+    Oid scores_type =
+        get_rel_type_id(get_relname_relid("scores", get_namespace_oid("mdrift", false)));
+    TupleDesc scores = lookup_rowtype_tupdesc_copy(scores_type, -1);
+    TupleDesc batch = CreateTemplateTupleDesc((int)lengthof(leading) + scores->natts);
+    AttrNumber at = 0;
+
+    get_atttypetypmodcoll(settings->source, id, &type, &modifier, &collation);
+    for (size_t i = 0; i < lengthof(leading); i++)
+        TupleDescInitEntry(batch, ++at, leading[i].name, i == 0 ? type : leading[i].type,
+                           i == 0 ? modifier : -1, 0);
+    TupleDescInitEntryCollation(batch, 1, collation);
+    for (int i = 0; i < scores->natts; i++)
+        TupleDescCopyEntry(batch, ++at, scores, (AttrNumber)(i + 1));
+    return batch;
+}
+
+static char *qualified(Oid relation) {
+    return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
+                                      get_rel_name(relation));
+}
+
+/* The id type's own equality, which may live in any schema. */
+static char *equality(const char *left, const char *right, Oid type) {
+    StringInfo sql = makeStringInfo();
+
+    generate_operator_clause(sql, left, type, lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr,
+                             right, type);
+    return sql->data;
+}
+
+/* The statements run with pg_catalog alone in the search path. */
+static void write_statements(ScoresTable *table, const Settings *settings) {
+    Oid id_type = TupleDescAttr(table->batch, 0)->atttypid;
+    const char *scores = qualified(settings->scores);
+    const char *same_id = equality("s.id", "b.id", id_type);
+    const char *orphan =
+        psprintf("NOT EXISTS (SELECT FROM %s r WHERE %s)", qualified(settings->source),
+                 equality(psprintf("r.%s", quote_identifier(settings->id)), "s.id", id_type));
+    StringInfo names = makeStringInfo();
+    StringInfo values = makeStringInfo();
+    StringInfo replacements = makeStringInfo();
+
+    for (int i = STORED; i < table->batch->natts; i++) {
+        const char *name = NameStr(TupleDescAttr(table->batch, i)->attname);
+
+        appendStringInfo(names, ", %s", name);
+        appendStringInfo(values, ", b.%s", name);
+        appendStringInfo(replacements, ", b.%s", name);
+    }
+    for (size_t i = 0; i < lengthof(firsts); i++) {
+        appendStringInfo(names, ", %s", firsts[i][0]);
+        appendStringInfo(values, ", CASE WHEN b.error IS NULL THEN b.%s END", firsts[i][1]);
+        appendStringInfo(replacements,
+                         ", CASE WHEN s.first_version IS NOT NULL AND NOT (b.inserted AND "
+                         "s.vector_key IS DISTINCT FROM b.vector_key) THEN s.%s "
+                         "WHEN b.error IS NULL THEN b.%s END",
+                         firsts[i][0], firsts[i][1]);
+    }
+    table->sql[ADD_SCORES] =
+        psprintf("INSERT INTO %s (id%s) SELECT b.id%s FROM batch b ON CONFLICT DO NOTHING", scores,
+                 names->data, values->data);
+    table->sql[REPLACE_SCORES] =
+        psprintf("UPDATE %s s SET (%s) = (%s) FROM batch b WHERE %s AND s.scored_at <= b.newest",
+                 scores, names->data + 1, replacements->data + 1, same_id);
+
+    /* The same statement may have inserted the id again, as when a row changes partition. */
+    table->sql[REMOVE_SCORES] =
+        psprintf("DELETE FROM %s s USING batch b WHERE %s AND %s", scores, same_id, orphan);
+    table->sql[REMOVE_ORPHANS] = psprintf("DELETE FROM %s s WHERE %s", scores, orphan);
+}
+
+static void free_plans(void *argument) {
+    ScoresTable *table = argument;
+
+    for (int i = 0; i < STATEMENT_COUNT; i++)
+        if (table->plans[i])
+            SPI_freeplan(table->plans[i]);
+}
+
+ScoresTable *scores_table_open(const Settings *settings) {
+    ScoresTable *table = palloc0(sizeof(ScoresTable));
+
+    table->batch = describe_batch(settings);
+    write_statements(table, settings);
+    table->on_delete = (MemoryContextCallback){free_plans, table, NULL};
+    MemoryContextRegisterResetCallback(CurrentMemoryContext, &table->on_delete);
+    return table;
+}
+
+static uint64 run(ScoresTable *table, Statement statement) {
+    int level = NewGUCNestLevel();
+
+    /* A plan made while the table was small would scan all of it for each row later. */
+    if (statement == REPLACE_SCORES || statement == REMOVE_SCORES)
+        set_config_option("enable_seqscan", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+                          true, 0, false);
+    if (!table->plans[statement]) {
+        SPIPlanPtr plan = SPI_prepare(table->sql[statement], 0, NULL);
+
+        SPI_keepplan(plan);
+        table->plans[statement] = plan;
+    }
+    SPI_execute_plan(table->plans[statement], NULL, NULL, false, 0);
+    AtEOXact_GUC(true, level);
+    return SPI_processed;
+}
+
+void scores_table_tidy(ScoresTable *table) {
+    run(table, REMOVE_ORPHANS);
+}
+
+Batch batch_begin(ScoresTable *table, const char *name) {
+    return (Batch){.table = table,
+                   .rows = tuplestore_begin_heap(false, false, work_mem),
+                   .name = name,
+                   .now = GetCurrentTimestamp(),
+                   .context = CurrentMemoryContext};
+}
+
+static Scorer *scorer_of(Batch *batch) {
+    return model_cache_get(&batch->version.digest, batch->version.value);
+}
+
+static void find_version(void *argument) {
+    Batch *batch = argument;
+
+    batch->version = registry_version(batch->name, NULL, RIGHT_NONE);
+}
+
+static bool is_missing_model(int sqlstate) {
+    return sqlstate == ERRCODE_UNDEFINED_OBJECT;
+}
+
+Features batch_read(Batch *batch, Reader *reader, Datum value, bool is_null) {
+    if (!batch->memory) {
+        MemoryContext previous = MemoryContextSwitchTo(batch->context);
+
+        /* A transaction's snapshot can be older than the model. */
+        batch->failure = attempt(find_version, batch, is_missing_model);
+        batch->memory =
+            AllocSetContextCreate(batch->context, "mdrift scores", ALLOCSET_DEFAULT_SIZES);
+        MemoryContextSwitchTo(previous);
+    }
+    if (batch->failure)
+        return (Features){.problem = batch->failure};
+    return features_read(reader, value, is_null, scorer_of(batch)->model);
+}
+
+static const Columns *scores_of(Batch *batch, const Features *features) {
+    if (batch->vector_index.count == MAX_REMEMBERED) {
+        MemoryContextReset(batch->memory);
+        batch->vector_index = (KeyMap){0};
+        batch->vectors = NULL;
+        batch->vector_capacity = 0;
+    }
+
+    Scorer *scorer = scorer_of(batch);
+    MemoryContext previous = MemoryContextSwitchTo(batch->memory);
+    size_t known = batch->vector_index.count;
+    uint32 vector = keymap_intern(&batch->vector_index, features->fingerprint);
+
+    if (vector == known) {
+        ARRAY_RESERVE(batch->vectors, batch->vector_capacity, known + 1);
+        scorer_load(scorer, features->row);
+        columns_add_scores(&batch->vectors[vector], scorer);
+    }
+    MemoryContextSwitchTo(previous);
+    return &batch->vectors[vector];
+}
+
+static void put(Batch *batch, Columns *columns) {
+    while (columns->count < batch->table->batch->natts)
+        column_add(columns, 0, false);
+    tuplestore_putvalues(batch->rows, batch->table->batch, columns->values, columns->nulls);
+}
+
+void batch_add(Batch *batch, const Entry *entry, const Features *features) {
+    bool scored = features->row != NULL;
+    const Columns *scores = scored ? scores_of(batch, features) : NULL;
+    Columns columns = {0};
+
+    column_add(&columns, entry->id, true);
+    column_add(&columns, BoolGetDatum(entry->labelled), true);
+    column_add(&columns, BoolGetDatum(entry->inserted), true);
+    column_add(&columns, TimestampTzGetDatum(entry->newest), true);
+    column_add(&columns, TimestampTzGetDatum(batch->now), true);
+    column_add(&columns, Int32GetDatum(batch->version.number), batch->version.number != 0);
+    column_add(&columns, scored ? Float8GetDatum(scorer_of(batch)->model->options.drift_alpha) : 0,
+               scored);
+    column_add(&columns, scored ? 0 : CStringGetTextDatum(features->problem), !scored);
+    column_add(&columns, Int64GetDatum((int64)features->fingerprint), scored);
+    for (int i = 0; scores && i < scores->count; i++)
+        column_add(&columns, scores->values[i], !scores->nulls[i]);
+    put(batch, &columns);
+}
+
+void batch_add_id(Batch *batch, Datum id) {
+    Columns columns = {0};
+
+    column_add(&columns, id, true);
+    put(batch, &columns);
+}
+
+uint64 batch_end(Batch *batch, Statement first) {
+    uint64 count = tuplestore_tuple_count(batch->rows);
+    uint64 written = 0;
+
+    /* One plan serves every size of batch, so it is made for a single row. */
+    EphemeralNamedRelationData relation = {
+        {"batch", InvalidOid, batch->table->batch, ENR_NAMED_TUPLESTORE, 1}, batch->rows};
+
+    if (count > 0) {
+        SPI_register_relation(&relation);
+        written = run(batch->table, first);
+        if (written < count && first != REMOVE_SCORES)
+            written += run(batch->table, first == ADD_SCORES ? REPLACE_SCORES : ADD_SCORES);
+        SPI_unregister_relation("batch");
+    }
+    tuplestore_end(batch->rows);
+    return written;
+}
