@@ -24,6 +24,8 @@ void calibration_learn(Model *model, Dataset *dataset) {
         calibration.nonconformity[i] = scorer_nonconformity(scorer, side);
         calibration.side_start[side + 1]++;
     }
+    require_converged(calibration.drift, calibration.drift_count, "a drift score");
+    require_converged(calibration.nonconformity, count, "a prediction");
     sort_floats(calibration.drift, calibration.drift_count);
     for (uint32_t side = 0; side < sides; side++) {
         sort_floats(calibration.nonconformity + calibration.side_start[side],

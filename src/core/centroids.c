@@ -46,12 +46,9 @@ static void learn_class(Model *model, uint32_t c, const Example *examples, Weigh
     for (uint32_t i = 0; i < set->count; i++)
         kernels->add_scaled(centre, embeddings + i * width, (float)(set->weight[i] / set->total),
                             width);
-    for (uint32_t i = 0; i < set->count; i++) {
+    for (uint32_t i = 0; i < set->count; i++)
         set->value[i] = sqrtf(kernels->squared_distance(embeddings + i * width, centre, width));
-        if (!isfinite(set->value[i]))
-            md_raise(FAULT_DIVERGED, "Lower the option \"learning_rate\".",
-                     "training diverged: an embedding is NaN or infinite");
-    }
+    require_converged(set->value, set->count, "an embedding");
     centroids->median[c] = weighted_median(set, order);
     for (uint32_t i = 0; i < set->count; i++)
         set->value[i] = fabsf(set->value[i] - centroids->median[c]);

@@ -76,6 +76,13 @@ void stack_apply(float *out, const Stack *stack, const SparseRow *input, StackSc
     }
 }
 
+void require_converged(const float *values, size_t count, const char *what) {
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            md_raise(FAULT_DIVERGED, "Lower the option \"learning_rate\".",
+                     "training diverged: %s is NaN or infinite", what);
+}
+
 void stack_codec(Codec *codec, Stack *stack, uint32_t inputs) {
     codec_count(codec, &stack->depth, MAX_LAYERS, "network");
     for (Layer *layer = stack->layer; layer < stack->layer + stack->depth; layer++) {

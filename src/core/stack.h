@@ -52,6 +52,9 @@ StackScratch stack_scratch_make(const Stack *stack);
 /* out[outputs] for one row. */
 void stack_apply(float *out, const Stack *stack, const SparseRow *input, StackScratch *scratch);
 
+/* Raise FAULT_DIVERGED unless all are finite. `what` is "a weight" or the like. */
+void require_converged(const float *values, size_t count, const char *what);
+
 /* A present stack must take this many inputs. */
 void stack_codec(Codec *codec, Stack *stack, uint32_t inputs);
 

@@ -118,6 +118,14 @@ static double rate_at(const Schedule *schedule, uint64_t step, uint64_t steps_pe
     return rate;
 }
 
+/* A ReLU hides NaN from the loss, and no loss follows the last step. */
+static void check_weights(const Stack *stack) {
+    for (const Layer *layer = stack->layer; layer < stack->layer + stack->depth; layer++) {
+        require_converged(layer->weight, (size_t)layer->in * layer->out, "a weight");
+        require_converged(layer->bias, layer->out, "a weight");
+    }
+}
+
 void trainer_run(LossCurve *curve, Trainer *trainer, Sampler *sampler, Schedule schedule) {
     const Example **examples = MD_NEW(const Example *, trainer->batch_size);
     uint64_t epochs = (schedule.steps + sampler->steps_per_epoch - 1) / sampler->steps_per_epoch;
@@ -141,4 +149,6 @@ void trainer_run(LossCurve *curve, Trainer *trainer, Sampler *sampler, Schedule 
         }
     }
     team_stop();
+    for (uint32_t t = 0; t < trainer->tower_count; t++)
+        check_weights(trainer->stacks[t]);
 }
