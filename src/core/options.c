@@ -207,16 +207,16 @@ Options options_inherit(const Options *given, const Options *start) {
 void options_adjust(Options *options, const Options *changes) {
     Options resolved = *options;
 
+    for (const OptionSpec *spec = option_specs; spec < option_specs + option_count; spec++)
+        if (!spec->adjustable && changes->given & option_bit(spec))
+            md_raise(FAULT_OPTION, "Only drift_alpha, threshold and target_fpr can.",
+                     "option \"%s\" cannot change without training again", spec->name);
     overlay(&resolved, changes);
     options->given = resolved.given;
     options_resolve(&resolved);
-    for (const OptionSpec *spec = option_specs; spec < option_specs + option_count; spec++) {
+    for (const OptionSpec *spec = option_specs; spec < option_specs + option_count; spec++)
         if (spec->adjustable)
             copy_field(options, &resolved, spec);
-        else if (changes->given & option_bit(spec))
-            md_raise(FAULT_OPTION, "Only drift_alpha, threshold and target_fpr can.",
-                     "option \"%s\" cannot change without training again", spec->name);
-    }
 }
 
 /* Zero stands for an option that was neither given nor used. */
