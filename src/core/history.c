@@ -2,15 +2,19 @@
 
 #include "core/rng.h"
 
-#define MAX_FILTER_WORDS 16384 /* 128 kB: one false answer in 100 at 50,000 distinct rows */
+/* A word for each example while that is cheap; then one for three, which errs once in 100. */
+#define CHEAP_FILTER_WORDS 16384
+#define EXAMPLES_PER_WORD 3
+#define MAX_FILTER_WORDS 524288 /* 4 MB */
 #define FILTER_PROBES 4
 #define MAX_RECENT 16384
 
 void history_begin(History *out, const History *start, size_t examples) {
     size_t recent = start ? MD_MIN(examples, MAX_RECENT) : 0;
+    size_t words = MD_MAX(MD_MIN(examples, CHEAP_FILTER_WORDS), examples / EXAMPLES_PER_WORD);
 
     out->generation = start ? start->generation + 1 : 0;
-    out->filter_words = (uint32_t)MD_CLAMP(examples, 16, MAX_FILTER_WORDS);
+    out->filter_words = (uint32_t)MD_CLAMP(words, 16, MAX_FILTER_WORDS);
     out->filter = MD_NEW(uint64_t, out->filter_words);
     out->recent = MD_NEW(uint64_t, recent);
     out->recent_age = MD_NEW(uint32_t, recent);
