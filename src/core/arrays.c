@@ -3,6 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/rng.h"
+
+#define INSERTION_SORT_UP_TO 12
+#define INTERRUPTIBLE_FROM 65536
+
 #define THREE_WAY(a, b) (((a) > (b)) - ((a) < (b)))
 
 void *array_copy(const void *source, size_t size) {
@@ -33,20 +38,60 @@ void *array_grow(void *array, size_t element_size, size_t *capacity, size_t need
     return moved;
 }
 
-static int compare_ranked(const void *left, const void *right) {
-    const Ranked *a = left;
-    const Ranked *b = right;
-
+static inline bool precedes(const Ranked *a, const Ranked *b) {
     if (a->major != b->major)
-        return THREE_WAY(a->major, b->major);
-    if (a->minor != b->minor)
-        return THREE_WAY(a->minor, b->minor);
-    return THREE_WAY(a->index, b->index);
+        return a->major < b->major;
+    return a->minor != b->minor ? a->minor < b->minor : a->index < b->index;
 }
 
+static void insertion_sort(Ranked *items, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        Ranked item = items[i];
+        size_t at = i;
+
+        for (; at > 0 && precedes(&item, &items[at - 1]); at--)
+            items[at] = items[at - 1];
+        items[at] = item;
+    }
+}
+
+/* Hoare's partition. Returns the size of the lower part; a pivot before the last empties neither.
+ */
+static size_t partition(Ranked *items, size_t count, Ranked pivot) {
+    for (size_t low = 0, high = count - 1;; low++, high--) {
+        while (precedes(&items[low], &pivot))
+            low++;
+        while (precedes(&pivot, &items[high]))
+            high--;
+        if (low >= high)
+            return high + 1;
+
+        Ranked item = items[low];
+
+        items[low] = items[high];
+        items[high] = item;
+    }
+}
+
+/* Not qsort, which takes seconds over millions of rows and cannot be cancelled. */
 void sort_ranked(Ranked *items, size_t count) {
-    if (count > 1)
-        qsort(items, count, sizeof(Ranked), compare_ranked);
+    while (count > INSERTION_SORT_UP_TO) {
+        if (count >= INTERRUPTIBLE_FROM)
+            md_check_interrupts();
+
+        size_t lower = partition(items, count, items[rng_below(&(Rng){count}, count - 1)]);
+
+        /* Recursion into the smaller part keeps the stack shallow. */
+        if (lower < count - lower) {
+            sort_ranked(items, lower);
+            items += lower;
+            count -= lower;
+        } else {
+            sort_ranked(items + lower, count - lower);
+            count = lower;
+        }
+    }
+    insertion_sort(items, count);
 }
 
 static int compare_floats(const void *a, const void *b) {

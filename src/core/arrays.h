@@ -33,7 +33,7 @@ static inline uint64_t rank_of_float(float value) {
     return bits >> 31 ? ~bits : bits | 1U << 31;
 }
 
-/* Ascending by major, then minor, then index. */
+/* Ascending by major, then minor, then index. A long sort checks for interrupts. */
 void sort_ranked(Ranked *items, size_t count);
 void sort_floats(float *values, size_t count);
 void sort_keys(uint64_t *keys, size_t count);

@@ -93,7 +93,7 @@ void mapper_apply(Sample *out, Mapper *mapper, const RawRow *row) {
     uint32_t unseen_count = 0;
     SparseRow *known = &out->known;
 
-    /* Nothing after these two lines can raise, so the bitmap is always left clear. */
+    /* What can raise comes before the bitmap is used or after it is clear again. */
     raw_row_require_shape(row, vocabulary->named, vocabulary->width, "the model's");
     Ranked *unseen = row->count <= MD_LENGTH(few) ? few : MD_NEW(Ranked, row->count);
 
