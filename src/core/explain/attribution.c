@@ -36,31 +36,56 @@ static void shuffle(uint32_t *order, uint32_t count, Rng *rng) {
     }
 }
 
-/*
- * Walk from the row to the baseline, then back in the same order. That is an order and its reverse,
- * which together share out the effect of any two features exactly. Returns the baseline's log odds.
- */
-static double walk_both_ways(double *sums, Draft *draft, Scorer *scorer, const uint32_t *order,
-                             uint32_t class_index) {
-    double baseline = 0;
+/* A walk from the row to the baseline, or back, changing the features in one order. */
+typedef struct Walk {
+    Scorer *scorer;
+    uint32_t class_index;
+    Draft draft;
+    uint32_t *order;
+    bool back;
+    double *sums; /* by edit */
+} Walk;
 
-    draft_load(draft, scorer);
+static double log_odds_after(Walk *walk, uint32_t changes) {
+    for (uint32_t i = 0; i < walk->draft.count; i++)
+        walk->draft.applied[walk->order[i]] = (i < changes) != walk->back;
+    draft_load(&walk->draft, walk->scorer);
+    return class_log_odds(walk->scorer, walk->class_index);
+}
 
-    double before = class_log_odds(scorer, class_index);
+/* Credit a block's features, one by one or in equal shares. The log odds go from `from` to `to`. */
+static void credit(Walk *walk, uint32_t first, uint32_t end, double from, double to, bool alone) {
+    double before = from;
 
-    for (int back = 0; back <= 1; back++) {
-        baseline = before;
-        for (uint32_t i = 0; i < draft->count; i++) {
-            draft->applied[order[i]] = !back;
-            draft_load(draft, scorer);
+    for (uint32_t i = first; i < end; i++) {
+        double after = i + 1 == end ? to
+                       : alone      ? log_odds_after(walk, i + 1)
+                                    : before + (to - from) / (end - first);
 
-            double after = class_log_odds(scorer, class_index);
-
-            sums[order[i]] += back ? after - before : before - after;
-            before = after;
-        }
+        walk->sums[walk->order[i]] += walk->back ? after - before : before - after;
+        before = after;
     }
-    return baseline;
+}
+
+static void walk_once(Walk *walk) {
+    uint32_t count = walk->draft.count;
+    uint32_t size = block_size(count);
+    uint32_t blocks = (count + size - 1) / size;
+    double odds[MOST_TRIED_ALONE + 1];
+    Ranked by_effect[MOST_TRIED_ALONE];
+
+    odds[0] = log_odds_after(walk, 0);
+    for (uint32_t b = 0; b < blocks; b++) {
+        odds[b + 1] = log_odds_after(walk, (b + 1) * size);
+        by_effect[b] = (Ranked){rank_of_float((float)-fabs(odds[b + 1] - odds[b])), 0, b};
+    }
+    sort_ranked(by_effect, blocks);
+    for (uint32_t rank = 0; rank < blocks; rank++) {
+        uint32_t b = by_effect[rank].index;
+
+        credit(walk, b * size, MD_MIN((b + 1) * size, count), odds[b], odds[b + 1],
+               rank < MOST_TRIED_ALONE / size);
+    }
 }
 
 Attribution attribute(Scorer *scorer, const RawRow *row, uint32_t class_index) {
@@ -72,17 +97,25 @@ Attribution attribute(Scorer *scorer, const RawRow *row, uint32_t class_index) {
         class_index = model->classes.hierarchical ? 0 : scorer_families(scorer)->best;
 
     RawRow baseline = baseline_row(&model->vocabulary);
+
+    scorer_load(scorer, &baseline);
+
     Draft draft = draft_make(row, &baseline);
     uint32_t pairs = MD_CLAMP(SCORING_BUDGET / (2 * draft.count + 1), 1, MOST_ORDER_PAIRS);
-    uint32_t *order = MD_NEW(uint32_t, draft.count);
     double *sums = MD_NEW(double, draft.count);
+    Walk walk = {scorer, class_index, draft, MD_NEW(uint32_t, draft.count), false, sums};
     Ranked *ranked = MD_NEW(Ranked, draft.count);
-    Attribution result = {.contributions = MD_NEW(Contribution, draft.count)};
+    Attribution result = {.baseline = sign * class_log_odds(scorer, class_index),
+                          .contributions = MD_NEW(Contribution, draft.count)};
     Rng rng = rng_stream(model->options.seed, 0);
 
-    for (uint32_t pair = 0; pair < pairs; pair++) {
-        shuffle(order, draft.count, &rng);
-        result.baseline = sign * walk_both_ways(sums, &draft, scorer, order, class_index);
+    /* There and back is an order and its reverse, which share the effect of two features exactly.
+     */
+    for (uint32_t turn = 0; turn < 2 * pairs; turn++) {
+        walk.back = turn % 2;
+        if (!walk.back)
+            shuffle(walk.order, draft.count, &rng);
+        walk_once(&walk);
     }
     for (uint32_t e = 0; e < draft.count; e++)
         if (sums[e] != 0)

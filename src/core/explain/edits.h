@@ -9,8 +9,19 @@
 
 #include "core/scorer.h"
 
-/* Each edit is tried on the whole row, so time grows with the square of this. */
-#define MAX_DIFFERENCES 10000
+#define MAX_DIFFERENCES 100000
+
+/*
+ * Trying every edit on the whole row takes time in the square of its length. So more edits than
+ * this are first tried in blocks, and about this many, from the blocks that matter most, alone.
+ */
+#define MOST_TRIED_ALONE 1024
+#define BLOCKS 512
+
+/* How many of `count` edits make a block. */
+static inline uint32_t block_size(uint32_t count) {
+    return count <= MOST_TRIED_ALONE ? 1 : (count + BLOCKS - 1) / BLOCKS;
+}
 
 /* One feature of a RawRow. A value of 0 says that the row lacks it. */
 typedef struct Setting {

@@ -7,8 +7,10 @@
 #include <math.h>
 
 #include "core/conformal.h"
-#include "core/kernels.h"
 #include "core/logits.h"
+
+/* Nobody reads more, and each costs a few scorings of the row. */
+#define MAX_EDITS 1000
 
 /* For a row that does not drift. */
 #define LARGEST_DIFFERENCES 10
@@ -17,6 +19,9 @@
 #define PROBES 32
 
 #define VERDICT_TARGETS 4
+
+/* Tokens all move a row equally far towards a target; this much of the drift orders them. */
+#define TIE_BREAK 0.01f
 
 /* The reference rows of some classes, best first. */
 typedef struct Shortlist {
@@ -71,6 +76,7 @@ static bool ends_well(const Path *path) {
 static Path shortest_path(Path best, Scorer *scorer, const RawRow *row, Goal goal, Shortlist list,
                           uint32_t targets) {
     RawRow target = {0};
+    uint32_t scorings = 0;
 
     for (uint32_t i = 0; i < list.count && targets > 0 && best.count != 1; i++) {
         goal.target = list.best[i].reference;
@@ -79,11 +85,12 @@ static Path shortest_path(Path best, Scorer *scorer, const RawRow *row, Goal goa
         if (!goal.read(scorer, &goal).met)
             continue;
 
-        Path path = search_edits(scorer, row, &goal, MAX_DIFFERENCES);
+        Path path = search_edits(scorer, row, &goal, MAX_EDITS);
 
         if (ends_well(&path) && (!ends_well(&best) || path.count < best.count))
             best = path;
-        targets--;
+        scorings += path.scorings;
+        targets = scorings > ENOUGH_SCORINGS ? 0 : targets - 1;
     }
     return best;
 }
@@ -98,7 +105,7 @@ static Reading read_drift(Scorer *scorer, const Goal *goal) {
     reading.met &= drift.nearest_class == goal->class_index;
     reading.cost = model_is_published(scorer->model)
                        ? scorer_centroid_distances(scorer)[goal->class_index]
-                       : scorer_reference_distances(scorer)[goal->target];
+                       : scorer_reference_distances(scorer)[goal->target] + TIE_BREAK * drift.value;
     return reading;
 }
 

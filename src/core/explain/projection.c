@@ -115,15 +115,43 @@ static void find_axis(Projection *projection, int a, Cloud *cloud) {
     double *axis = projection->axis[a];
     double *next = MD_NEW(double, cloud->width);
     Rng rng = rng_stream(0, a);
-    double first_class = 0;
 
     for (uint32_t k = 0; k < cloud->width; k++)
         axis[k] = rng_uniform(&rng) - 0.5;
     for (int i = 0; i < MOST_ITERATIONS; i++)
         if (iterate(axis, next, cloud, a > 0 ? projection->axis[0] : NULL) < TOLERANCE)
             break;
+}
 
-    /* The first class lies to the left and below, so that a warm start does not mirror a plot. */
+/* Iteration finds the plane long before it tells two axes of like spread apart: turn them in it. */
+static void turn_axes(Projection *projection, Cloud *cloud) {
+    double *first = projection->axis[0];
+    double *second = projection->axis[1];
+
+    place_points(cloud, first);
+
+    const double *x = array_copy(cloud->along, cloud->count * sizeof(double));
+    const double *y = cloud->along;
+
+    place_points(cloud, second);
+
+    double angle = atan2(2 * inner(x, y, cloud->count),
+                         inner(x, x, cloud->count) - inner(y, y, cloud->count)) /
+                   2;
+
+    for (uint32_t k = 0; k < cloud->width; k++) {
+        double turned = cos(angle) * first[k] + sin(angle) * second[k];
+
+        second[k] = cos(angle) * second[k] - sin(angle) * first[k];
+        first[k] = turned;
+    }
+}
+
+/* The first class lies to the left and below, so that a warm start seldom mirrors a plot. */
+static void orient_axis(Projection *projection, int a, Cloud *cloud) {
+    double *axis = projection->axis[a];
+    double first_class = 0;
+
     place_points(cloud, axis);
     for (uint32_t i = 0; i < cloud->first_class_count; i++)
         first_class += cloud->along[i];
@@ -140,6 +168,9 @@ static Projection *projection_learn(Scorer *scorer) {
         found.axis[a] = MD_NEW(double, cloud.width);
         find_axis(&found, a, &cloud);
     }
+    turn_axes(&found, &cloud);
+    for (int a = 0; a < PROJECTION_AXES; a++)
+        orient_axis(&found, a, &cloud);
 
     void *previous = md_arena_enter(scorer->arena);
     Projection *kept = array_copy(&found, sizeof(found));

@@ -4,15 +4,14 @@
  */
 #include "core/explain/search.h"
 
-#include <math.h>
 #include <string.h>
+
+#include "core/arrays.h"
 
 #define TRIALS_PER_STEP 4
 
 /* How often all edits are tried again because none of those few helped, as happens with trees. */
 #define FRESH_STARTS 1
-
-#define PRUNING_ROUNDS 3
 
 typedef struct Trial {
     uint32_t edit;
@@ -29,9 +28,11 @@ typedef struct Search {
     Trial *trials; /* the edits made, in order, then those left */
     uint32_t made;
     Reading start;
+    uint32_t scorings;
 } Search;
 
 static Reading read_draft(Search *search) {
+    search->scorings++;
     draft_load(&search->draft, search->scorer);
     return search->goal->read(search->scorer, search->goal);
 }
@@ -55,9 +56,36 @@ static void try_edit(Search *search, Trial *trial) {
     trial->step = search->made;
 }
 
+static void toggle_block(Search *search, uint32_t first, uint32_t end) {
+    for (uint32_t t = first; t < end; t++)
+        search->draft.applied[search->trials[t].edit] ^= true;
+}
+
+/* Until they are tried alone, its edits share the block's gain. */
+static float try_block(Search *search, uint32_t first, uint32_t end) {
+    toggle_block(search, first, end);
+
+    float gain = present_reading(search).cost - read_draft(search).cost;
+
+    toggle_block(search, first, end);
+    for (uint32_t t = first; t < end; t++)
+        search->trials[t] = (Trial){search->trials[t].edit, MD_NONE, gain / (float)(end - first)};
+    return gain;
+}
+
 static void try_all(Search *search) {
-    for (uint32_t t = search->made; t < search->count; t++)
-        if (search->trials[t].step != search->made)
+    uint32_t size = block_size(search->count - search->made);
+    Ranked blocks[MOST_TRIED_ALONE];
+    uint32_t count = 0;
+
+    for (uint32_t first = search->made; first < search->count; first += size) {
+        float gain = size > 1 ? try_block(search, first, MD_MIN(first + size, search->count)) : 0;
+
+        blocks[count++] = (Ranked){.major = rank_of_float(-gain), .index = first};
+    }
+    sort_ranked(blocks, count);
+    for (uint32_t b = 0; b < MD_MIN(count, MOST_TRIED_ALONE / size); b++)
+        for (uint32_t t = blocks[b].index; t < MD_MIN(blocks[b].index + size, search->count); t++)
             try_edit(search, &search->trials[t]);
 }
 
@@ -95,8 +123,7 @@ static void descend(Search *search, uint32_t most) {
 
     memset(search->draft.applied, 0, search->draft.count * sizeof(bool));
     search->made = 0;
-    for (uint32_t t = 0; t < search->count; t++)
-        try_edit(search, &search->trials[t]);
+    try_all(search);
     while (search->made < MD_MIN(most, search->count) && !present_reading(search).met) {
         Trial *best = choose(search, &fresh_starts);
         Trial chosen = *best;
@@ -134,12 +161,13 @@ Path search_edits(Scorer *scorer, const RawRow *row, const Goal *goal, uint32_t 
     for (uint32_t t = 0; t < search.count; t++)
         search.trials[t].edit = t;
     descend(&search, most);
-    for (int round = 0; round < PRUNING_ROUNDS && search.made > 1 && present_reading(&search).met &&
-                        prune(&search);
-         round++)
+    while (search.made > 1 && present_reading(&search).met && prune(&search)) {
         descend(&search, most);
+        if (search.scorings > ENOUGH_SCORINGS)
+            break;
+    }
 
-    Path path = {search.made, MD_NEW(Step, search.made), goal->target};
+    Path path = {search.made, MD_NEW(Step, search.made), goal->target, search.scorings};
 
     for (uint32_t t = 0; t < search.made; t++)
         path.steps[t] = (Step){search.draft.edits[search.trials[t].edit], search.trials[t].after};

@@ -20,6 +20,9 @@ typedef struct Goal {
     uint32_t target;      /* the reference row whose values are copied */
 } Goal;
 
+/* After this many scorings of a row, no shorter path is looked for. */
+#define ENOUGH_SCORINGS 4096
+
 typedef struct Step {
     Edit edit;
     Reading after;
@@ -29,6 +32,7 @@ typedef struct Path {
     uint32_t count;
     Step *steps;
     uint32_t target; /* MD_NONE if no reference row would do */
+    uint32_t scorings;
 } Path;
 
 /*
