@@ -60,7 +60,7 @@ GLUE_CFLAGS = $(filter-out -Wdeclaration-after-statement,$(CFLAGS)) -std=gnu11 -
 
 # The core cannot include the server's headers. It drops -fwrapv, which hinders vectorising.
 CORE_CPPFLAGS = $(filter-out -I$(includedir_server) -I$(includedir_internal),$(GLUE_CPPFLAGS))
-CORE_CFLAGS = $(filter-out -fwrapv,$(GLUE_CFLAGS)) -O3 -fno-math-errno -fvisibility=hidden
+CORE_CFLAGS = $(filter-out -fwrapv,$(GLUE_CFLAGS)) -O3 -fno-math-errno -fno-trapping-math -fvisibility=hidden
 
 # Only this file may hold AVX2 instructions: the core calls it after asking the processor.
 AVX2_CFLAGS = $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),-mavx2 -mfma -ffp-contract=fast)

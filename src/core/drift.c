@@ -11,8 +11,8 @@
 #include "core/scorer.h"
 
 #define DRIFT_NEIGHBORS 3
-#define BETWEEN_REFERENCES_WEIGHT 0.1f
-#define BETWEEN_CENTROIDS_WEIGHT 0.15f
+#define BETWEEN_REFERENCES_WEIGHT 0.2f
+#define BETWEEN_CENTROIDS_WEIGHT 0.3f
 
 /* Keeps a ratio of two distances near 0 where both are. */
 #define SMALL_DISTANCE 0.01f
@@ -83,7 +83,8 @@ Drift scorer_drift(Scorer *scorer) {
         return (Drift){FARTHEST, 0};
 
     Rivals references = rival_references(scorer, nearest->neighbor[0]);
-    float drift = reference_distance(nearest) + BETWEEN_REFERENCES_WEIGHT * betweenness(references);
+    float drift =
+        sqrtf(reference_distance(nearest)) + BETWEEN_REFERENCES_WEIGHT * betweenness(references);
 
     if (scorer->model->encoder.depth > 0)
         drift += BETWEEN_CENTROIDS_WEIGHT * betweenness(rival_centroids(scorer));

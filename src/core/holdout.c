@@ -1,7 +1,9 @@
 /*
  * Choosing the vectors that calibrate a model and never train it.
  *
- * The first training draws them at random. A warm start keeps the same ones, since labels added
+ * The first training draws them at random among the vectors that occur least often: those are what
+ * a vector never seen before is like, and withholding one that stands for hundreds of rows would
+ * cost the model dearly. A warm start keeps the same ones, since labels added
  * later were picked for being hard and would make every ordinary row look typical. Only when most
  * of them are gone does it draw again, among the vectors that no earlier version trained on.
  */
@@ -16,7 +18,7 @@
 
 typedef struct Holdout {
     const Dataset *dataset;
-    Ranked *order;      /* the examples in a random order, those of one vector together */
+    Ranked *order;      /* the examples in the order of the draw, those of one vector together */
     bool *held_out;     /* by vector */
     uint32_t *training; /* examples that each class has left */
     History *history;
@@ -91,6 +93,25 @@ static uint32_t most_wanted(const Options *options) {
     return (uint32_t)MD_CLAMP(10 / rate, options->calibration_rows, 1e6);
 }
 
+static void rank_examples(Holdout *holdout) {
+    const Dataset *dataset = holdout->dataset;
+    const Corpus *corpus = dataset->corpus;
+    uint64_t *rows = MD_NEW(uint64_t, corpus->vector_index.count);
+
+    for (uint32_t i = 0; i < dataset->count; i++) {
+        rows[dataset->examples[i].vector] += dataset->examples[i].rows;
+        holdout->training[dataset->examples[i].class_index]++;
+    }
+    for (uint32_t i = 0; i < dataset->count; i++) {
+        const Example *e = &dataset->examples[i];
+
+        holdout->order[i] =
+            (Ranked){rows[e->vector], fingerprint_of_pair(corpus->options.seed, e->fingerprint), i};
+    }
+    sort_ranked(holdout->order, dataset->count);
+    md_free(rows);
+}
+
 bool *holdout_choose(History *history, const Dataset *dataset, const History *start) {
     const Corpus *corpus = dataset->corpus;
     uint32_t most = most_wanted(&corpus->options);
@@ -99,14 +120,7 @@ bool *holdout_choose(History *history, const Dataset *dataset, const History *st
                        MD_NEW(uint32_t, class_count(dataset->classes)), history};
 
     history->held_out = MD_NEW(uint64_t, MD_MIN(most, dataset->count));
-    for (uint32_t i = 0; i < dataset->count; i++) {
-        const Example *e = &dataset->examples[i];
-
-        holdout.order[i] =
-            (Ranked){fingerprint_of_pair(corpus->options.seed, e->fingerprint), e->class_index, i};
-        holdout.training[e->class_index]++;
-    }
-    sort_ranked(holdout.order, dataset->count);
+    rank_examples(&holdout);
     if (start)
         keep_earlier(&holdout, start, most);
     if (!start || history->held_out_count < MD_MAX(start->held_out_peak / 2, USEFUL_COUNT))

@@ -10,6 +10,12 @@
 /* Logits for each unit of distance to the nearest reference row of a class. */
 #define REFERENCE_SHARPNESS 20.0f
 
+/* Neighbours have a say in verdicts whose logit is within this of zero. */
+#define VOTE_REACH 4.0f
+
+/* The weight of abstaining: that of one neighbour at a distance of 0.2. */
+#define VOTE_PRIOR 0.02f
+
 /* out[classes] */
 static void distance_logits(float *out, Scorer *scorer) {
     const Model *model = scorer->model;
@@ -20,13 +26,37 @@ static void distance_logits(float *out, Scorer *scorer) {
         out[c] *= -sharpness;
 }
 
+/* From -1 where the close reference rows are benign, through 0 with none, to 1 for malware. */
+static float neighbor_vote(Scorer *scorer) {
+    const Nearest *nearest = scorer_nearest(scorer);
+    float balance = 0;
+    float total = VOTE_PRIOR;
+
+    for (const Neighbor *n = nearest->neighbor; n < nearest->neighbor + nearest->count; n++) {
+        float weight = expf(-REFERENCE_SHARPNESS * n->distance);
+
+        balance += scorer->model->references.class_index[n->reference] > 0 ? weight : -weight;
+        total += weight;
+    }
+    return balance / total;
+}
+
+/* The vote fades as the logit grows, so most rows need no search, and their order is kept. */
+static float consult_neighbors(Scorer *scorer, float logit) {
+    float doubt = 1 - logit * logit / (VOTE_REACH * VOTE_REACH);
+
+    return doubt > 0 ? logit + VOTE_REACH / 2 * doubt * neighbor_vote(scorer) : logit;
+}
+
 static float compute_logit(Scorer *scorer) {
     const Model *model = scorer->model;
     float *logits = scorer->class_scratch;
 
     if (model->verdict_trees.tree_count > 0) {
         scorer_forest(logits, scorer, &model->verdict_trees);
-        return model->head.depth > 0 ? (logits[0] + scorer_head(scorer)[0]) / 2 : logits[0];
+        if (model->head.depth == 0)
+            return logits[0];
+        return consult_neighbors(scorer, (logits[0] + scorer_head(scorer)[0]) / 2);
     }
     if (model->head.depth > 0)
         return scorer_head(scorer)[0];

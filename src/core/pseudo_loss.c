@@ -7,6 +7,9 @@
 #include "core/kernels.h"
 #include "core/scorer.h"
 
+#define ODDS_SOFTENING 1.5
+#define DRIFT_WEIGHT 0.1
+
 typedef struct Candidate {
     float similarity;
     uint32_t reference;
@@ -139,10 +142,21 @@ static float published_pseudo_loss(Scorer *scorer) {
     return (float)loss;
 }
 
+/*
+ * Roughly the chance that the verdict is wrong. The classifier's own odds are overconfident, and
+ * say nothing of rows unlike any it has seen, so they are softened and joined by the drift.
+ */
+static float chance_of_error(Scorer *scorer) {
+    double odds = pow(expm1(scorer_uncertainty(scorer)), 1 / ODDS_SOFTENING);
+    double drift = scorer_drift(scorer).value;
+
+    return (float)(odds / (1 + odds) + DRIFT_WEIGHT * drift * drift);
+}
+
 float scorer_pseudo_loss(Scorer *scorer) {
     if (!(scorer->have & HAVE_PSEUDO_LOSS))
         scorer->pseudo_loss = model_is_published(scorer->model) ? published_pseudo_loss(scorer)
-                                                                : scorer_uncertainty(scorer);
+                                                                : chance_of_error(scorer);
     scorer->have |= HAVE_PSEUDO_LOSS;
     return scorer->pseudo_loss;
 }

@@ -3,6 +3,10 @@
 
 #include "core/recipe.h"
 
+/* Labels that a warm start adds describe the present. Their bonus fades with each later one. */
+#define NEW_LABEL_BONUS 3.0f
+#define BONUS_DECAY 0.9f
+
 void recipe_weigh(Dataset *dataset, const Options *options) {
     const Classes *classes = dataset->classes;
     Example *end = dataset->examples + dataset->count;
@@ -17,6 +21,8 @@ void recipe_weigh(Dataset *dataset, const Options *options) {
     /* A repeated vector counts for more than a single one, but cannot drown the rest. */
     for (Example *e = dataset->examples; e < end; e++) {
         e->weight = 1 + logf((float)e->rows);
+        if (e->age != AGE_OLD)
+            e->weight *= 1 + NEW_LABEL_BONUS * powf(BONUS_DECAY, (float)e->age);
         side_weight[e->class_index > 0] += e->weight;
     }
     if (!classes->hierarchical)
