@@ -33,7 +33,7 @@ class Run:
         cursor = self.db.execute(text, {**names, **parameters})
         return cursor.fetchall() if cursor.description else []
 
-    def prepare(self) -> None:
+    def prepare(self, alpha: float) -> None:
         self.db.execute("""
             CREATE TABLE IF NOT EXISTS explain_models (
                 split int, method text, seed int, model bytea, PRIMARY KEY (split, method, seed));
@@ -47,7 +47,9 @@ class Run:
                 FROM drebin WHERE split = %(split)s AND part = 'train'""")
         self.query(f"""
             CREATE TEMP TABLE chosen AS
-            SELECT model::mdrift.model AS m FROM explain_models WHERE {key}""")
+            SELECT mdrift.configure(model::mdrift.model,
+                                    jsonb_build_object('drift_alpha', %(alpha)s::float8)) AS m
+            FROM explain_models WHERE {key}""", alpha=alpha)
         self.query("""
             CREATE TEMP TABLE scored AS
             SELECT id, features, s.is_drift, family NOT IN (
@@ -136,24 +138,30 @@ def cost(run: Run) -> Figures:
 TASKS: dict[str, Callable[[Run], Figures]] = {task.__name__: task for task in (edits, groups, cost)}
 
 
+def _show(title: str, runs: list[Figures]) -> None:
+    means = ", ".join(f"{name} {mean(run[name] for run in runs):.4g}" for name in runs[0])
+    print(f"{title}: {means}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--method", default="auto")
     parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 5, 7])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--alpha", type=float, default=0.05, help="the option drift_alpha")
     arguments = parser.parse_args()
     with psycopg.connect(autocommit=True, options="-c jit=off") as db:
         for split in arguments.splits:
             results: dict[str, list[Figures]] = {task: [] for task in arguments.tasks}
             for seed in range(arguments.seeds):
                 run = Run(db, split, arguments.method, seed)
-                run.prepare()
+                run.prepare(arguments.alpha)
                 for task, figures in results.items():
                     figures.append(TASKS[task](run))
+                    _show(f"  split {split}, {task}, seed {seed}", figures[-1:])
             for task, figures in results.items():
-                means = (f"{name} {mean(f[name] for f in figures):.4g}" for name in figures[0])
-                print(f"split {split}, {task}: {', '.join(means)}", flush=True)
+                _show(f"split {split}, {task}, mean of {len(figures)}", figures)
 
 
 if __name__ == "__main__":

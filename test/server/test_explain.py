@@ -14,8 +14,8 @@ from psycopg.types.json import Jsonb
 NETWORK = {"hidden": [24, 8], "epochs": 25, "batch_size": 32, "learning_rate": 0.01}
 METHODS = {
     "auto": {**NETWORK, "trees": 20},
-    "cade": NETWORK,
-    "hcc": {**NETWORK, "learning_rate": 0.001},
+    "cade": {**NETWORK, "drift_alpha": 0.25},
+    "hcc": {**NETWORK, "learning_rate": 0.001, "drift_alpha": 0.25},
     "trees": {"trees": 20},
 }
 CLASSES = ["benign", "a", "b"]
@@ -335,6 +335,19 @@ def test_groups_ignore_the_order_of_rows(lab):
 
     assert summary(rows) == summary(rows[::-1])
     assert summary(rows)[0][0] == sorted(rows[::4])
+
+
+def test_unreadable_rows_are_left_out_with_a_warning(lab):
+    model, warnings = lab.model("numeric"), []
+
+    def note(notice):
+        warnings.append(notice.message_primary)
+
+    lab.db.add_notice_handler(note)
+    (group,) = lab.groups(model, [[1, 2], *drawn("numeric", ["new"], 3)])
+    lab.db.remove_notice_handler(note)
+    assert group.ids == ["1", "2", "3"]
+    assert len(warnings) == 1 and "cannot read 1 of 4 rows: expected 10 features" in warnings[0]
 
 
 def test_candidate_families_of_a_period(lab):

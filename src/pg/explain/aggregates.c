@@ -20,6 +20,7 @@
 #include "core/explain/groups.h"
 #include "pg/explain/feature_columns.h"
 #include "pg/host.h"
+#include "pg/loop/rows.h"
 
 /* Smaller groups than these get no traits, which would be most of the result's size. */
 #define GROUPS_WITH_TRAITS 1000
@@ -46,6 +47,10 @@ typedef struct Member {
 typedef struct State {
     MemoryContext context;
     const KeptModel *model;
+    int64 rows;
+    int64 unfit;
+    const char *problem; /* of the first unfit row */
+
     Tally tally; /* of traits */
 
     Corpus *drifting; /* of group_drift */
@@ -92,8 +97,7 @@ static Scorer *scorer_of(const State *state) {
     return model_cache_get(&state->model->digest, state->model->value);
 }
 
-/* The state, which is made if this is the first row, with the row read and normalised. */
-static State *read_row_into(RawRow **row, FunctionCallInfo fcinfo) {
+static State *state_for(FunctionCallInfo fcinfo) {
     State *state = PG_ARGISNULL(0) ? NULL : (State *)PG_GETARG_POINTER(0);
     const KeptModel *kept = keep_model(fcinfo->flinfo, PG_GETARG_DATUM(1));
     MemoryContext aggregate;
@@ -107,14 +111,26 @@ static State *read_row_into(RawRow **row, FunctionCallInfo fcinfo) {
     if (memcmp(kept->digest.bytes, state->model->digest.bytes, DIGEST_BYTES) != 0)
         md_raise(FAULT_OPTION, "Use GROUP BY for several models.",
                  "every row must give the same model");
-
-    const Model *model = scorer_of(state)->model;
-
-    *row = reader_read(shared_of(fcinfo->flinfo)->reader, PG_GETARG_DATUM(2),
-                       &model->options.columns, &model->vocabulary);
-    raw_row_require_shape(*row, model->vocabulary.named, model->vocabulary.width, "the model's");
-    raw_row_normalise(*row);
     return state;
+}
+
+/* NULL if the model cannot read the row: one bad row must not cost the result for a whole month. */
+static const RawRow *next_row(State *state, FunctionCallInfo fcinfo) {
+    Features features = features_read(shared_of(fcinfo->flinfo)->reader, PG_GETARG_DATUM(2), false,
+                                      scorer_of(state)->model);
+
+    state->rows++;
+    if (features.problem && state->unfit++ == 0)
+        state->problem = MemoryContextStrdup(state->context, features.problem);
+    return features.row;
+}
+
+static void report_unfit(const State *state) {
+    if (state->unfit > 0)
+        ereport(state->unfit == state->rows ? ERROR : WARNING, errcode(ERRCODE_DATA_EXCEPTION),
+                errmsg("the model cannot read %lld of %lld rows: %s", (long long)state->unfit,
+                       (long long)state->rows, state->problem),
+                errhint("Correct their features, or leave those rows out."));
 }
 
 static Datum pass_over(FunctionCallInfo fcinfo) {
@@ -127,11 +143,12 @@ Datum mdrift_traits_step(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(1) || PG_ARGISNULL(2))
         return pass_over(fcinfo);
 
-    RawRow *row;
-    State *state = read_row_into(&row, fcinfo);
+    State *state = state_for(fcinfo);
+    const RawRow *row = next_row(state, fcinfo);
     MemoryContext previous = MemoryContextSwitchTo(state->context);
 
-    tally_add(&state->tally, row, 1);
+    if (row)
+        tally_add(&state->tally, row, 1);
     MemoryContextSwitchTo(previous);
     PG_RETURN_POINTER(state);
 }
@@ -141,14 +158,16 @@ Datum mdrift_group_drift_step(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(1) || PG_ARGISNULL(2))
         return pass_over(fcinfo);
 
-    RawRow *row;
-    State *state = read_row_into(&row, fcinfo);
+    State *state = state_for(fcinfo);
+    const RawRow *row = next_row(state, fcinfo);
     Scorer *scorer = scorer_of(state);
     float cut = drift_cut(scorer->model);
 
     if (isinf(cut))
         md_raise(FAULT_METHOD, "Train on more rows, or raise drift_alpha.",
                  "the model has too few calibration rows to say which rows drift");
+    if (!row)
+        PG_RETURN_POINTER(state);
     scorer_load(scorer, row);
     if (scorer_drift(scorer).value <= cut)
         PG_RETURN_POINTER(state);
@@ -205,6 +224,7 @@ Datum mdrift_traits_final(PG_FUNCTION_ARGS) {
     Scorer *scorer = scorer_of(state);
     Traits traits = traits_of(&state->tally, scorer);
 
+    report_unfit(state);
     return traits_to_array(&traits, scorer->model, descriptor);
 }
 
@@ -246,6 +266,7 @@ Datum mdrift_group_drift_final(PG_FUNCTION_ARGS) {
     const State *state = (State *)PG_GETARG_POINTER(0);
     TupleDesc descriptor = descriptor_of_elements(get_func_rettype(fcinfo->flinfo->fn_oid));
 
+    report_unfit(state);
     if (!state->drifting)
         PG_RETURN_ARRAYTYPE_P(construct_empty_array(descriptor->tdtypeid));
 
