@@ -174,6 +174,7 @@ Reader *reader_create(Oid type, MemoryContext context) {
 
     reader->context = context;
     reader->shape = shape;
+    reader->shape.owner = context;
     reader_reserve(reader, 1);
     return reader;
 }

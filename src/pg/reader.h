@@ -35,6 +35,7 @@ typedef struct Shape {
     bool element_by_value;
     char element_alignment;
     struct RowPlan *plan; /* of the last row type met */
+    MemoryContext owner;  /* of that plan */
 } Shape;
 
 typedef struct Reader {

@@ -47,6 +47,7 @@ static void plan_field(RowPlan *plan, int attribute, const char *name, const Spa
                 errhint("Leave the column out, or cast it to a number or to text."));
     if (outer)
         field.name = nested_name(*outer, field.name, depth);
+    field.shape.owner = plan->context;
     field.key = fingerprint_of_name(field.name);
     plan->fields[plan->count++] = field;
 }
@@ -72,8 +73,8 @@ static void plan_fields(RowPlan *plan, const StringList *columns, const Span *ou
     }
 }
 
-static RowPlan *plan_for(Reader *reader, Shape *shape, HeapTupleHeader tuple,
-                         const StringList *columns, const Span *outer, int depth) {
+static RowPlan *plan_for(Shape *shape, HeapTupleHeader tuple, const StringList *columns,
+                         const Span *outer, int depth) {
     Oid type = HeapTupleHeaderGetTypeId(tuple);
     int32 modifier = HeapTupleHeaderGetTypMod(tuple);
     uint64 type_identity = assign_record_type_identifier(type, modifier);
@@ -86,7 +87,7 @@ static RowPlan *plan_for(Reader *reader, Shape *shape, HeapTupleHeader tuple,
     if (plan)
         MemoryContextDelete(plan->context);
 
-    /* The plan joins the reader's context only once it is whole. */
+    /* The plan joins its owner only once it is whole. */
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "mdrift row plan", ALLOCSET_SMALL_SIZES);
     MemoryContext previous = MemoryContextSwitchTo(context);
@@ -102,7 +103,7 @@ static RowPlan *plan_for(Reader *reader, Shape *shape, HeapTupleHeader tuple,
                       .nulls = MD_NEW(bool, descriptor->natts)};
     plan_fields(plan, columns, outer, depth);
     MemoryContextSwitchTo(previous);
-    MemoryContextSetParent(context, reader->context);
+    MemoryContextSetParent(context, shape->owner);
     return shape->plan = plan;
 }
 
@@ -152,7 +153,7 @@ void read_row(Reader *reader, Shape *shape, Datum value, const StringList *colum
               const Span *name, int depth) {
     HeapTupleHeader header = DatumGetHeapTupleHeader(value);
     HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
-    RowPlan *plan = plan_for(reader, shape, header, columns, name, depth);
+    RowPlan *plan = plan_for(shape, header, columns, name, depth);
 
     heap_deform_tuple(&tuple, plan->descriptor, plan->values, plan->nulls);
     for (Field *field = plan->fields; field < plan->fields + plan->count; field++)

@@ -48,6 +48,23 @@ def test_a_stored_model_is_fetched_once(db):
     assert plan[0]["Plan"]["Shared Hit Blocks"] + plan[0]["Plan"]["Shared Read Blocks"] < 1000
 
 
+def test_models_of_other_columns_can_alternate_on_nested_rows(db):
+    db.execute("""
+        CREATE TYPE pair AS (x int, y int);
+        CREATE TABLE samples AS SELECT i, (i, 1)::pair AS nest FROM generate_series(1, 20) i;
+        CREATE TABLE models AS
+        SELECT mdrift.fit(samples, i % 2, NULL,
+                          jsonb_build_object('method', 'trees', 'trees', 1, 'columns', columns))
+        FROM samples, (VALUES ('{nest}'::text[]), ('{nest,i}')) c (columns) GROUP BY columns;
+        BEGIN;
+        DECLARE scores CURSOR FOR
+            SELECT mdrift.drift(CASE i % 2 WHEN 0 THEN a.fit ELSE b.fit END, samples)
+            FROM models a, models b, samples WHERE a.ctid < b.ctid;
+        MOVE 15 IN scores""")
+    plans = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'mdrift row plan'"
+    assert db.execute(plans).fetchone() == (2,)
+
+
 def test_scoring_loads_no_library(server, db):
     db.execute(f"CREATE TABLE models AS {SMALL_FIT}")
     with server.connect(db.info.dbname) as fresh:
