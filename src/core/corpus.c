@@ -110,11 +110,11 @@ static void store_vector(Corpus *corpus, uint32_t index, const RawRow *row, uint
     }
 
     /* Dense rows all list the same features. */
-    const CorpusVector *previous = index > 0 ? &corpus->vectors[index - 1] : NULL;
+    CorpusVector previous = index > 0 ? corpus->vectors[index - 1] : (CorpusVector){0};
 
-    if (previous && previous->feature && previous->count == row->count &&
-        memcmp(previous->feature, corpus->scratch, index_bytes) == 0)
-        vector.feature = previous->feature;
+    if (previous.feature && previous.count == row->count &&
+        memcmp(previous.feature, corpus->scratch, index_bytes) == 0)
+        vector.feature = previous.feature;
     else
         vector.feature = array_copy(corpus->scratch, index_bytes);
     vector.value = ones ? NULL : array_copy(row->value, row->count * sizeof(float));

@@ -25,7 +25,8 @@ def db(module_db):
         SET jit = off;
         CREATE TABLE samples AS
         SELECT i, kind > 0 AS malicious, 'f' || kind AS family, tokens,
-               tokens || ARRAY(SELECT i || ' ' || k FROM generate_series(0, i / 4 % 5) k) AS private,
+               tokens || ARRAY(SELECT i || ' ' || k FROM generate_series(0, i / 4 % 5) k)
+                   AS private,
                ARRAY(SELECT (hashint4(i * 100 + k) & 1023) / 300.0 + 3 * (k = kind)::int
                      FROM generate_series(0, 7) k)::real[] AS numbers
         FROM generate_series(1, 14400) i,

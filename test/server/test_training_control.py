@@ -72,7 +72,7 @@ def status(pid):
 
 
 def children(pid):
-    processes = filter(str.isdigit, os.listdir("/proc"))
+    processes = (path.name for path in Path("/proc").glob("[0-9]*"))
     return [int(other) for other in processes if status(other)[1:2] == [str(pid)]]
 
 
@@ -82,8 +82,12 @@ def cpu_seconds(pid):
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def thread_count(pid):
+    return len(list(Path(f"/proc/{pid}/task").iterdir()))
+
+
 def assert_alone(pid):
-    assert len(os.listdir(f"/proc/{pid}/task")) == 1
+    assert thread_count(pid) == 1
     assert children(pid) == []
 
 
@@ -146,6 +150,20 @@ def test_a_killed_tree_process_is_only_an_error(trainer, watcher):
     trainer.execute(SMALL)
 
 
+def test_the_tree_process_ends_with_a_server_that_crashes(start_server):
+    server = start_server()
+    server.create_database("crashing")
+    with server.connect("crashing") as db, server.connect("crashing") as watcher:
+        create_samples(db)
+        with ThreadPoolExecutor(1) as pool:
+            start(pool, db, watcher, "trees")
+            (child,) = children(db.info.backend_pid)
+            # Stopped, it cannot end by failing to write to its parent.
+            os.kill(child, signal.SIGSTOP)
+            os.kill(db.info.backend_pid, signal.SIGKILL)
+        wait_for(lambda: status(child)[:1] in ([], ["Z"]))
+
+
 def test_progress_rises(trainer, watcher):
     pid = trainer.info.backend_pid
     seen = []
@@ -195,7 +213,7 @@ def test_preloaded_with_parallel_workers(start_server):
         db.execute("SET max_parallel_workers_per_gather = 0")
         cancel(db, watcher, "trees", 2)
     postmaster = (server.data / "postmaster.pid").read_text().split()[0]
-    assert len(os.listdir(f"/proc/{postmaster}/task")) == 1
+    assert thread_count(postmaster) == 1
 
 
 @pytest.mark.parametrize(

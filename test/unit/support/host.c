@@ -12,7 +12,7 @@ Host host;
 static void **blocks;
 static size_t block_count, block_capacity;
 
-static void *arena;
+static void *current_arena;
 
 void md_reserve(size_t size) {
     if (host.largest_size > 0 && size > host.largest_size)
@@ -61,13 +61,13 @@ int host_reset(void **state) {
 }
 
 void *md_arena(void) {
-    return arena;
+    return current_arena;
 }
 
-void *md_arena_enter(void *next) {
-    void *previous = arena;
+void *md_arena_enter(void *arena) {
+    void *previous = current_arena;
 
-    arena = next;
+    current_arena = arena;
     return previous;
 }
 
