@@ -30,7 +30,9 @@ BACKTEST = """
                          until => %(start)s + make_interval(months => %(months)s),
                          options => %(options)s, details => {})
 """
-MONTHS = BACKTEST.format("period_start::date, tp, fp, fn, tn, seconds, version", "apigraph", "false")
+MONTHS = BACKTEST.format(
+    "period_start::date, tp, fp, fn, tn, seconds, version", "apigraph", "false"
+)
 
 # A tenth of the vectors, which the calibration check keeps from every training.
 SET_ASIDE = "md5(features::text) < '1a'"
@@ -77,7 +79,9 @@ def replay_mdrift(
     return [Month(*row) for row in db.execute(MONTHS, parameters(args, budget, seed))]
 
 
-def replay_xgboost(periods: list[readers.Period], threads: int, budget: int, seed: int) -> list[Month]:
+def replay_xgboost(
+    periods: list[readers.Period], threads: int, budget: int, seed: int
+) -> list[Month]:
     """Train afresh each month, and label the least confident vectors that have no label yet."""
     import xgboost
     from scipy import sparse

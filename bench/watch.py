@@ -89,7 +89,9 @@ def main() -> None:
 
     with psycopg.connect(autocommit=True) as db:
         prepare(db, args.options, args.partitioned)
-        sample = f"SELECT features::text FROM apigraph WHERE {MONTH} ORDER BY md5(id::text) LIMIT 100"
+        sample = (
+            f"SELECT features::text FROM apigraph WHERE {MONTH} ORDER BY md5(id::text) LIMIT 100"
+        )
         vectors = [bits for (bits,) in db.execute(sample)]
         for protocol in ("simple", "prepared"):
             plain, watched = (inserts_a_second(t, vectors, protocol, args.seconds) for t in TABLES)

@@ -57,10 +57,7 @@ CREATE FUNCTION mdrift.registry_open(name text, privilege text) RETURNS mdrift.r
     AS 'SELECT entry FROM mdrift.registry_rows(NULL::mdrift.registry_settings, $1, $2)';
 
 CREATE FUNCTION mdrift.registry_deployed(name text) RETURNS integer
-    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT (entry).version FROM mdrift.registry_rows(NULL::mdrift.registry_deployment, $1, 'score')
-    ORDER BY (entry).number DESC LIMIT 1
-$$;
+    AS 'MODULE_PATHNAME', 'mdrift_registry_deployed' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
 CREATE FUNCTION mdrift.registry_table(name text, part text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp

@@ -73,10 +73,11 @@ BEGIN
     s := mdrift.registry_open(name, 'manage');
     parent := mdrift.registry_deployed(name);
 
-    -- Labels that were left out as too old stay out.
+    -- Labels that were left out as too old stay out. A saved version says nothing of that.
     SELECT coalesce(since, (v.entry).since) INTO since
     FROM mdrift.registry_rows(NULL::mdrift.registry_version, name, 'manage') v
-    WHERE (v.entry).version = parent;
+    WHERE (v.entry).version <= parent AND ((v.entry).version = 1 OR (v.entry).parent IS NOT NULL)
+    ORDER BY (v.entry).version DESC LIMIT 1;
     SELECT r.model, r.objection INTO model, objection
     FROM mdrift.loop_refit(s, mdrift.source_query(s, since, until), mdrift.get_model(name, parent),
                            options) r;

@@ -328,3 +328,8 @@ Datum mdrift_get_model(PG_FUNCTION_ARGS) {
     return datumCopy(call_version(fcinfo, PG_NARGS() > 1 ? &number : NULL, RIGHT_READ)->value,
                      false, -1);
 }
+
+PG_FUNCTION_INFO_V1(mdrift_registry_deployed);
+Datum mdrift_registry_deployed(PG_FUNCTION_ARGS) {
+    PG_RETURN_INT32(call_version(fcinfo, NULL, RIGHT_SCORE)->number);
+}
