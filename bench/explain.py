@@ -45,11 +45,14 @@ class Run:
                 SELECT %(split)s, %(method)s::text, %(seed)s::int, mdrift.fit(features, family,
                     jsonb_build_object('method', %(method)s::text, 'seed', %(seed)s::int))
                 FROM drebin WHERE split = %(split)s AND part = 'train'""")
-        self.query(f"""
+        self.query(
+            f"""
             CREATE TEMP TABLE chosen AS
             SELECT mdrift.configure(model::mdrift.model,
                                     jsonb_build_object('drift_alpha', %(alpha)s::float8)) AS m
-            FROM explain_models WHERE {key}""", alpha=alpha)
+            FROM explain_models WHERE {key}""",
+            alpha=alpha,
+        )
         self.query("""
             CREATE TEMP TABLE scored AS
             SELECT id, features, s.is_drift, family NOT IN (

@@ -71,7 +71,7 @@ static void walk_once(Walk *walk) {
     uint32_t count = walk->draft.count;
     uint32_t size = block_size(count);
     uint32_t blocks = (count + size - 1) / size;
-    double odds[MOST_TRIED_ALONE + 1];
+    double odds[MOST_TRIED_ALONE + 1] = {0};
     Ranked by_effect[MOST_TRIED_ALONE];
 
     odds[0] = log_odds_after(walk, 0);

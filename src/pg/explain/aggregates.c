@@ -233,7 +233,8 @@ typedef struct GroupIds {
     int count;
     Datum *values;
     bool *nulls;
-    const Member *representative;
+    bool represented;
+    NullableDatum representative;
 } GroupIds;
 
 static GroupIds *ids_by_group(const State *state, const Groups *groups) {
@@ -248,8 +249,10 @@ static GroupIds *ids_by_group(const State *state, const Groups *groups) {
 
         ids->values[ids->count] = m->id.value;
         ids->nulls[ids->count++] = m->id.isnull;
-        if (!ids->representative && m->vector == groups->group[g].representative)
-            ids->representative = m;
+        if (!ids->represented && m->vector == groups->group[g].representative) {
+            ids->represented = true;
+            ids->representative = m->id;
+        }
     }
     return all;
 }
@@ -290,7 +293,7 @@ Datum mdrift_group_drift_final(PG_FUNCTION_ARGS) {
         column_add(&columns, UInt32GetDatum(g + 1), true);
         column_add(&columns, Int64GetDatum((int64)group->rows), true);
         column_add(&columns, Int64GetDatum(group->count), true);
-        column_add(&columns, ids[g].representative->id.value, !ids[g].representative->id.isnull);
+        column_add(&columns, ids[g].representative.value, !ids[g].representative.isnull);
         column_add_class(&columns, scorer->model, group->nearest_class);
         column_add_real(&columns, group->drift);
         column_add(&columns, ids_to_array(&ids[g]), true);
