@@ -166,6 +166,7 @@ static BoostJob *prepare_job(const BoostProblem *problem) {
         sparse_row_assign(&copy, problem->rows[i].features);
         job->label[i] = (float)problem->rows[i].label;
         job->weight[i] = problem->rows[i].weight;
+        job->base_margin[i * problem->outputs] = problem->rows[i].start;
     }
     return job;
 }

@@ -8,6 +8,7 @@ typedef struct BoostRow {
     const SparseRow *features;
     uint32_t label;
     float weight;
+    float start; /* with one output: the logit that the trees add to */
 } BoostRow;
 
 typedef struct BoostProblem {

@@ -19,7 +19,7 @@ float *forest_slots_make(uint32_t columns) {
     return slots;
 }
 
-void forest_slots_fill(float *slots, const SparseRow *row) {
+static void fill_slots(float *slots, const SparseRow *row) {
     for (uint32_t i = 0; i < row->count; i++) {
         size_t slot = 2 * (size_t)row->column[i];
 
@@ -27,7 +27,7 @@ void forest_slots_fill(float *slots, const SparseRow *row) {
     }
 }
 
-void forest_slots_clear(float *slots, const SparseRow *row) {
+static void clear_slots(float *slots, const SparseRow *row) {
     for (uint32_t i = 0; i < row->count; i++)
         set_absent(slots, row->column[i]);
 }
@@ -51,15 +51,17 @@ static inline __attribute__((always_inline)) void walk(float *out, uint32_t *out
     }
 }
 
-void forest_apply(float *out, const Forest *forest, const float *slots) {
+void forest_apply(float *out, const Forest *forest, float *slots, const SparseRow *row) {
     uint32_t output = 0;
     uint32_t tree = 0;
 
+    fill_slots(slots, row);
     memset(out, 0, forest->outputs * sizeof(float));
     for (; tree + ABREAST <= forest->tree_count; tree += ABREAST)
         walk(out, &output, forest, slots, tree, ABREAST);
     for (; tree < forest->tree_count; tree++)
         walk(out, &output, forest, slots, tree, 1);
+    clear_slots(slots, row);
 }
 
 static bool node_is_valid(const Forest *forest, uint32_t at, uint32_t columns) {

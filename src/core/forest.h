@@ -37,11 +37,19 @@ static inline uint32_t tree_step(const Forest *forest, uint32_t at, const float 
 
 /* Slots for a row of zeros. */
 float *forest_slots_make(uint32_t columns);
-void forest_slots_fill(float *slots, const SparseRow *row);
-void forest_slots_clear(float *slots, const SparseRow *row);
 
-/* out[outputs] logits of the row in the slots. */
-void forest_apply(float *out, const Forest *forest, const float *slots);
+/* out[outputs] logits of a row. The slots are left as they were. */
+void forest_apply(float *out, const Forest *forest, float *slots, const SparseRow *row);
+
+/*
+ * The first trees of another model's forest times a weight, given the new place of each column.
+ * Returns
+ * false if they cannot be taken over, as when they test a column that is gone (MD_NONE).
+ */
+bool forest_inherit(Forest *out, const Forest *start, uint32_t trees, float weight,
+                    const uint32_t *column_map);
+
+void forest_append(Forest *forest, const Forest *more);
 
 /* A present forest must have this many outputs. */
 void forest_codec(Codec *codec, Forest *forest, uint32_t columns, uint32_t outputs);

@@ -14,6 +14,7 @@ void history_begin(History *out, const History *start, size_t examples) {
     size_t words = MD_MAX(MD_MIN(examples, CHEAP_FILTER_WORDS), examples / EXAMPLES_PER_WORD);
 
     out->generation = start ? start->generation + 1 : 0;
+    out->examples = (uint32_t)examples;
     out->filter_words = (uint32_t)MD_CLAMP(words, 16, MAX_FILTER_WORDS);
     out->filter = MD_NEW(uint64_t, out->filter_words);
     out->recent = MD_NEW(uint64_t, recent);
@@ -64,6 +65,7 @@ KeyMap history_index(const uint64_t *fingerprints, uint32_t count) {
 
 void history_codec(Codec *codec, History *history) {
     codec_count(codec, &history->generation, INT32_MAX, "generation");
+    CODEC_VALUE(codec, history->examples);
     codec_count(codec, &history->filter_words, MAX_FILTER_WORDS, "history");
     codec_require(codec, history->filter_words > 0, "history");
     CODEC_ARRAY(codec, history->filter, history->filter_words);

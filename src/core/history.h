@@ -13,6 +13,7 @@
 
 typedef struct History {
     uint32_t generation; /* warm starts so far */
+    uint32_t examples;   /* distinct pairs of a vector and a label */
 
     /* A Bloom filter of every vector and every example. */
     uint32_t filter_words;

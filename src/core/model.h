@@ -18,6 +18,13 @@ typedef struct LossCurve {
     float *loss;
 } LossCurve;
 
+/* The first of the verdict's trees, which warm starts keep, and when they were grown. */
+typedef struct BaseTrees {
+    uint32_t trees;
+    uint32_t examples;
+    uint32_t generation;
+} BaseTrees;
+
 /* Where each class lies in the embedding. Absent without an encoder. */
 typedef struct Centroids {
     float *centre;   /* [classes][embedding] */
@@ -58,6 +65,7 @@ typedef struct Model {
     Stack decoder;
     LossCurve curve;
     Forest verdict_trees;
+    BaseTrees base;
     Forest family_trees;
 
     Centroids centroids;

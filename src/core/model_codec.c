@@ -78,6 +78,8 @@ void model_codec(Codec *codec, Model *model) {
     history_codec(codec, &model->history);
     network_codec(codec, model);
     forest_codec(codec, &model->verdict_trees, model->vocabulary.count, 1);
+    CODEC_VALUE(codec, model->base);
+    codec_require(codec, model->base.trees <= model->verdict_trees.tree_count, "trees");
     forest_codec(codec, &model->family_trees, model->vocabulary.count, family_count(classes));
     centroids_codec(codec, &model->centroids, class_count(classes), embedding_width(model));
     references_codec(codec, &model->references, model);

@@ -2,6 +2,7 @@
 #ifndef MDRIFT_CORE_RECIPE_H
 #define MDRIFT_CORE_RECIPE_H
 
+#include "core/boost.h"
 #include "core/dataset.h"
 
 /* Set the weight of every example. */
@@ -13,8 +14,18 @@ void recipe_train_network(Model *model, const Dataset *dataset, const Model *sta
 /* Train the model's forests. */
 void recipe_train_trees(Model *model, Dataset *dataset, const Model *start);
 
+/* The part of that which grows the verdict's trees, given a problem that has no rows yet. */
+void recipe_train_verdict(Model *model, const Dataset *dataset, const Model *start,
+                          BoostProblem *problem);
+
 /* Independent random streams of one seed. Each warm start has its own set. */
-typedef enum Stream { STREAM_WEIGHTS, STREAM_SAMPLER, STREAM_DROPOUT, STREAM_TREES } Stream;
+typedef enum Stream {
+    STREAM_WEIGHTS,
+    STREAM_SAMPLER,
+    STREAM_DROPOUT,
+    STREAM_TREES,
+    STREAM_TREE_ROWS
+} Stream;
 
 static inline Rng model_stream(const Model *model, Stream stream) {
     return rng_stream(model->options.seed, (uint64_t)model->history.generation << 8 | stream);

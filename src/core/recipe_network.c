@@ -72,11 +72,9 @@ static bool can_inherit(const Model *model, const Model *start) {
 }
 
 static void inherit_stacks(Model *model, const Model *start) {
-    uint32_t *columns = MD_NEW(uint32_t, model->vocabulary.count);
+    uint32_t *columns = vocabulary_columns_in(&model->vocabulary, &start->vocabulary);
     uint32_t *classes = MD_NEW(uint32_t, class_count(&model->classes));
 
-    for (uint32_t i = 0; i < model->vocabulary.count; i++)
-        columns[i] = keymap_find(&start->vocabulary.index, model->vocabulary.key[i]);
     for (uint32_t i = first_family(&model->classes); i < class_count(&model->classes); i++) {
         uint32_t from = string_list_find(&start->classes.name, string_at(&model->classes.name, i));
 

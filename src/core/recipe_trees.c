@@ -27,14 +27,6 @@ static BoostProblem problem_of(const Model *model, const Dataset *dataset, uint3
                           .threads = options->threads};
 }
 
-static void train_verdict(Model *model, const Dataset *dataset) {
-    BoostProblem problem = problem_of(model, dataset, 1);
-
-    for (const Example *e = dataset->examples; e < dataset->examples + dataset->training_count; e++)
-        problem.rows[problem.count++] = (BoostRow){&e->row, e->class_index > 0, e->weight};
-    boost_train(&model->verdict_trees, &problem);
-}
-
 static void train_families(Model *model, const Dataset *dataset) {
     uint32_t first = first_family(&model->classes);
     BoostProblem problem = problem_of(model, dataset, family_count(&model->classes));
@@ -48,7 +40,8 @@ static void train_families(Model *model, const Dataset *dataset) {
     }
     for (const Example *e = dataset->examples; e < dataset->examples + dataset->training_count; e++)
         if (e->class_index >= first)
-            problem.rows[problem.count++] = (BoostRow){&e->row, e->class_index - first, e->weight};
+            problem.rows[problem.count++] =
+                (BoostRow){&e->row, e->class_index - first, e->weight, 0};
     boost_train(&model->family_trees, &problem);
 }
 
@@ -56,9 +49,11 @@ void recipe_train_trees(Model *model, Dataset *dataset, const Model *start) {
     uint32_t families = family_count(&model->classes);
     bool hierarchical = model->classes.hierarchical;
 
-    (void)start;
-    if (hierarchical)
-        train_verdict(model, dataset);
+    if (hierarchical) {
+        BoostProblem problem = problem_of(model, dataset, 1);
+
+        recipe_train_verdict(model, dataset, start, &problem);
+    }
 
     /* Where the verdict is the point, the head of `auto` names the family alone. */
     if (families > 1 && families <= MAX_TREE_FAMILIES && !(hierarchical && model->head.depth > 0))

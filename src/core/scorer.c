@@ -92,11 +92,7 @@ const float *scorer_head(Scorer *scorer) {
 }
 
 void scorer_forest(float *out, Scorer *scorer, const Forest *forest) {
-    const SparseRow *row = scorer_scaled(scorer);
-
-    forest_slots_fill(scorer->slots, row);
-    forest_apply(out, forest, scorer->slots);
-    forest_slots_clear(scorer->slots, row);
+    forest_apply(out, forest, scorer->slots, scorer_scaled(scorer));
 }
 
 const float *scorer_centroid_distances(Scorer *scorer) {

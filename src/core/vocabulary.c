@@ -30,6 +30,14 @@ bool vocabulary_index(Vocabulary *vocabulary) {
     return vocabulary->index.count == vocabulary->count;
 }
 
+uint32_t *vocabulary_columns_in(const Vocabulary *vocabulary, const Vocabulary *other) {
+    uint32_t *columns = MD_NEW(uint32_t, vocabulary->count);
+
+    for (uint32_t column = 0; column < vocabulary->count; column++)
+        columns[column] = keymap_find(&other->index, vocabulary->key[column]);
+    return columns;
+}
+
 void vocabulary_codec(Codec *codec, Vocabulary *vocabulary) {
     codec_flag(codec, &vocabulary->named);
     codec_count(codec, &vocabulary->width, vocabulary->named ? 0 : INT32_MAX, "width");

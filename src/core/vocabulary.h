@@ -39,6 +39,9 @@ void vocabulary_learn(Vocabulary *out, const Corpus *corpus, const bool *held_ou
 /* Index the keys, and return whether they are distinct. */
 bool vocabulary_index(Vocabulary *vocabulary);
 
+/* The column of `other` for each column of this vocabulary, or MD_NONE. */
+uint32_t *vocabulary_columns_in(const Vocabulary *vocabulary, const Vocabulary *other);
+
 void vocabulary_codec(Codec *codec, Vocabulary *vocabulary);
 
 Mapper mapper_make(const Vocabulary *vocabulary);

@@ -32,16 +32,13 @@ static BoostProblem make_problem(uint32_t outputs) {
                 rows[r].value[rows[r].count++] = column % 2 ? values[column] : 1;
                 label += column == 0 || (column == 1 && values[column] > -0.3f);
             }
-        problem.rows[r] = (BoostRow){&rows[r], label % MD_MAX(outputs, 2), 1 + (float)(r % 3)};
+        problem.rows[r] = (BoostRow){&rows[r], label % MD_MAX(outputs, 2), 1 + (float)(r % 3), 0};
     }
     return problem;
 }
 
 static void apply(float *out, const Forest *forest, const SparseRow *row) {
-    float *slots = forest_slots_make(COLUMNS);
-
-    forest_slots_fill(slots, row);
-    forest_apply(out, forest, slots);
+    forest_apply(out, forest, forest_slots_make(COLUMNS), row);
 }
 
 static void compare(uint32_t outputs, uint32_t threads) {
