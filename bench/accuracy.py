@@ -62,7 +62,8 @@ def drebin(db: Connection, options: Options) -> Iterator[Figures]:
     """One family of each split occurs only in its test part."""
     query = """
         WITH model AS MATERIALIZED (
-            SELECT mdrift.fit(features, family, %(options)s) AS m, array_agg(DISTINCT family) AS known
+            SELECT mdrift.fit(features, family, %(options)s) AS m,
+                   array_agg(DISTINCT family) AS known
             FROM drebin WHERE split = %(split)s AND part = 'train')
         SELECT family <> ALL (known), s.drift, s.is_drift
         FROM model, drebin, mdrift.score(m, features) s WHERE split = %(split)s AND part = 'test'"""

@@ -42,6 +42,20 @@ def test_a_strategy_picks_the_top_of_its_score(picking, strategy, worth):
     assert picks == pytest.approx(best, abs=1e-5)
 
 
+def test_by_default_a_vector_counts_for_all_its_rows(picking):
+    (last, loss) = one(
+        picking,
+        """SELECT id, mdrift.pseudo_loss('m', features) FROM samples
+           WHERE malicious IS NULL ORDER BY 2 LIMIT 1""",
+    )
+    picking.execute(f"""
+        INSERT INTO samples SELECT i, seen_at, features FROM samples, generate_series(2001, 2999) i
+        WHERE id = {last}""")
+    first = "SELECT cardinality(twin_ids), score, reason FROM mdrift.pick('m', 1, strategy => %s)"
+    assert one(picking, first, "auto") == (999, pytest.approx(1000 * loss, rel=1e-5), "impact")
+    assert one(picking, first, "pseudo_loss")[0] == 0
+
+
 def test_one_label_for_each_vector_that_has_none(picking):
     picking.execute("""
         INSERT INTO samples SELECT i, '2020-03-01', '{2,2,2}' FROM generate_series(2001, 2050) i;

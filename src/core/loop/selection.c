@@ -6,10 +6,10 @@
 #include "core/conformal.h"
 #include "core/fingerprint.h"
 
-#define DEFAULT_STRATEGY STRATEGY_PSEUDO_LOSS
+#define DEFAULT_STRATEGY STRATEGY_IMPACT
 
-const char *const strategy_names[STRATEGY_COUNT] = {"pseudo_loss", "drift", "uncertainty",
-                                                    "credibility", "random"};
+const char *const strategy_names[STRATEGY_COUNT] = {"impact",      "pseudo_loss", "drift",
+                                                    "uncertainty", "credibility", "random"};
 
 Strategy strategy_find(const char *name) {
     if (!name || strcasecmp(name, "auto") == 0)
@@ -17,7 +17,8 @@ Strategy strategy_find(const char *name) {
     for (Strategy strategy = 0; strategy < STRATEGY_COUNT; strategy++)
         if (strcasecmp(name, strategy_names[strategy]) == 0)
             return strategy;
-    md_raise(FAULT_OPTION, "Choose auto, pseudo_loss, drift, uncertainty, credibility or random.",
+    md_raise(FAULT_OPTION,
+             "Choose auto, impact, pseudo_loss, drift, uncertainty, credibility or random.",
              "unknown strategy \"%.100s\"", name);
 }
 
@@ -43,4 +44,9 @@ float selection_worth(Scorer *scorer, Strategy strategy, uint64_t fingerprint) {
     default:
         return scorer_pseudo_loss(scorer);
     }
+}
+
+/* A wrong verdict on a vector is wrong for each of its rows, and campaigns go on for months. */
+float selection_worth_for_rows(Strategy strategy, float worth, uint32_t rows) {
+    return strategy == STRATEGY_IMPACT ? worth * (float)rows : worth;
 }

@@ -5,6 +5,7 @@
 #include "core/scorer.h"
 
 typedef enum Strategy {
+    STRATEGY_IMPACT,
     STRATEGY_PSEUDO_LOSS,
     STRATEGY_DRIFT,
     STRATEGY_UNCERTAINTY,
@@ -20,6 +21,9 @@ Strategy strategy_find(const char *name);
 
 /* What a label for the loaded row is worth. Higher is picked first. */
 float selection_worth(Scorer *scorer, Strategy strategy, uint64_t fingerprint);
+
+/* What it is worth once it is known how many of the period's rows have that vector. */
+float selection_worth_for_rows(Strategy strategy, float worth, uint32_t rows);
 
 /*
  * A row's or a vector's place in a random order that depends on the seed alone. It breaks ties,

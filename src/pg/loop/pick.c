@@ -15,6 +15,7 @@
 typedef struct Vector {
     uint64 lot;
     float worth;
+    uint32 rows;
     Prediction prediction;
     bool taken;       /* a row that has it is labelled, excluded or audited */
     uint32 first_row; /* of those still to be labelled, in the order of their lots */
@@ -75,12 +76,15 @@ static void add_row(Picker *picker, Rows *rows, Scorer *scorer, const Features *
               .vector = vector,
               .settled = DatumGetBool(rows->values[2])};
     MemoryContextSwitchTo(rows->per_row);
-    if (vector < known)
+    if (vector < known) {
+        picker->vectors[vector].rows++;
         return;
+    }
     scorer_load(scorer, features->row);
     picker->vectors[vector] =
         (Vector){.lot = selection_lot(scorer->model, features->fingerprint),
                  .worth = selection_worth(scorer, picker->strategy, features->fingerprint),
+                 .rows = 1,
                  .prediction = scorer_predict(scorer),
                  .taken = taken,
                  .first_row = MD_NONE};
@@ -182,6 +186,11 @@ Datum mdrift_loop_choose(PG_FUNCTION_ARGS) {
     SPI_connect();
     read_taken(&picker, text_to_cstring(PG_GETARG_TEXT_PP(1)));
     read_period(&picker, text_to_cstring(PG_GETARG_TEXT_PP(2)));
+    for (size_t v = 0; v < picker.vector_index.count; v++) {
+        Vector *vector = &picker.vectors[v];
+
+        vector->worth = selection_worth_for_rows(picker.strategy, vector->worth, vector->rows);
+    }
     if (picker.row_count > 0) {
         draw_rows(&picker);
         rank_vectors(&picker);
