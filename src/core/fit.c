@@ -1,6 +1,7 @@
 /* Training from start to finish. */
 #include "core/fit.h"
 
+#include "core/blend.h"
 #include "core/conformal.h"
 #include "core/recipe.h"
 
@@ -45,6 +46,8 @@ Model *model_fit(const Corpus *corpus, const Model *start) {
     if (!model_is_published(model))
         recipe_train_trees(model, dataset, start);
     references_choose(model, dataset);
+    if (model_blends(model))
+        blend_learn(model, dataset);
     calibration_learn(model, dataset);
     verdict_cut_require(model);
     return model;

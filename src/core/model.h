@@ -53,6 +53,9 @@ typedef struct Calibration {
     float *nonconformity; /* of each side's rows with that side, ascending */
 } Calibration;
 
+/* What a model of families only blends into its logits (blend.h). */
+typedef enum Voice { VOICE_TREES, VOICE_HEAD, VOICE_NEAREST, VOICE_COUNT } Voice;
+
 typedef struct Model {
     Options options;
     uint64_t distinct_rows;
@@ -67,6 +70,7 @@ typedef struct Model {
     Forest verdict_trees;
     BaseTrees base;
     Forest family_trees;
+    float blend[VOICE_COUNT];
 
     Centroids centroids;
     References references;
@@ -80,6 +84,10 @@ static inline uint32_t embedding_width(const Model *model) {
 /* Whether the method is a published one, whose scores come from the embedding alone. */
 static inline bool model_is_published(const Model *model) {
     return model->options.method == METHOD_CADE || model->options.method == METHOD_HCC;
+}
+
+static inline bool model_blends(const Model *model) {
+    return !model->classes.hierarchical && model->family_trees.tree_count > 0;
 }
 
 /* Train on the corpus, from `start` unless that is NULL. See threads.h before unwinding. */

@@ -81,6 +81,8 @@ void model_codec(Codec *codec, Model *model) {
     CODEC_VALUE(codec, model->base);
     codec_require(codec, model->base.trees <= model->verdict_trees.tree_count, "trees");
     forest_codec(codec, &model->family_trees, model->vocabulary.count, family_count(classes));
+    for (Voice voice = 0; model_blends(model) && voice < VOICE_COUNT; voice++)
+        codec_finite(codec, &model->blend[voice], "blend");
     centroids_codec(codec, &model->centroids, class_count(classes), embedding_width(model));
     references_codec(codec, &model->references, model);
     calibration_codec(codec, &model->calibration, side_count(classes));

@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "core/blend.h"
 #include "core/conformal.h"
 #include "core/logits.h"
 
@@ -77,7 +78,9 @@ static void family_logits(float *out, Scorer *scorer) {
     uint32_t classes = class_count(&model->classes);
     const float *head = stack_outputs(&model->head) == classes ? scorer_head(scorer) : NULL;
 
-    if (model->family_trees.tree_count > 0) {
+    if (model_blends(model))
+        blend_logits(out, scorer);
+    else if (model->family_trees.tree_count > 0) {
         scorer_forest(out + first, scorer, &model->family_trees);
         for (uint32_t c = first; head && c < classes; c++)
             out[c] = (out[c] + head[c]) / 2;

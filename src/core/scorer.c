@@ -137,22 +137,24 @@ const Nearest *scorer_nearest(Scorer *scorer) {
     return &scorer->nearest;
 }
 
+void scorer_class_nearest(float *out, Scorer *scorer) {
+    const float *distances = scorer_reference_distances(scorer);
+    const uint32_t *start = scorer->index->class_start;
+
+    for (uint32_t c = 0; c < class_count(&scorer->model->classes); c++) {
+        Neighbor least = {0, FARTHEST};
+
+        neighbors_nearest(&least, 1, distances + start[c], start[c + 1] - start[c]);
+        out[c] = least.distance;
+    }
+}
+
 void scorer_class_distances(float *out, Scorer *scorer) {
     const Model *model = scorer->model;
-    uint32_t classes = class_count(&model->classes);
 
-    if (model->encoder.depth > 0) {
-        memcpy(out, scorer_centroid_distances(scorer), classes * sizeof(float));
-        return;
-    }
-
-    const float *distances = scorer_reference_distances(scorer);
-
-    for (uint32_t c = 0; c < classes; c++)
-        out[c] = FARTHEST;
-    for (uint32_t r = 0; r < model->references.count; r++) {
-        float *least = &out[model->references.class_index[r]];
-
-        *least = MD_MIN(distances[r], *least);
-    }
+    if (model->encoder.depth > 0)
+        memcpy(out, scorer_centroid_distances(scorer),
+               class_count(&model->classes) * sizeof(float));
+    else
+        scorer_class_nearest(out, scorer);
 }

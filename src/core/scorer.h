@@ -99,6 +99,9 @@ void scorer_forest(float *out, Scorer *scorer, const Forest *forest);
 const float *scorer_reference_distances(Scorer *scorer);
 const Nearest *scorer_nearest(Scorer *scorer);
 
+/* out[classes]: to each class's nearest reference row. */
+void scorer_class_nearest(float *out, Scorer *scorer);
+
 /* out[classes]: to each centroid, or without an encoder to each class's nearest reference row. */
 void scorer_class_distances(float *out, Scorer *scorer);
 
