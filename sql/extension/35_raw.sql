@@ -53,3 +53,11 @@ COMMENT ON FUNCTION mdrift.segment_means(double precision[], int)
     IS 'a series of any length as the means of equal segments';
 COMMENT ON FUNCTION mdrift.sax(double precision[], int, int) IS 'the shape of a series as a word';
 COMMENT ON FUNCTION mdrift.sax_distance(text, text, int) IS 'the distance between two SAX words';
+
+CREATE FUNCTION mdrift.feature_importance(model mdrift.model)
+    RETURNS TABLE (feature text, feature_index int, category text, is_null boolean,
+                   importance real, splits int)
+    AS 'MODULE_PATHNAME', 'mdrift_feature_importance'
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100000 ROWS 500;
+COMMENT ON FUNCTION mdrift.feature_importance(mdrift.model)
+    IS 'each feature''s share of what the trees'' splits gained, largest first';

@@ -4,6 +4,7 @@
 
 #include "core/arrays.h"
 #include "core/fingerprint.h"
+#include "core/reduce/reduce.h"
 
 static void list_examples(Dataset *dataset, const uint32_t *class_of) {
     const Corpus *corpus = dataset->corpus;
@@ -100,6 +101,22 @@ static void scale_examples(Dataset *dataset, const Vocabulary *vocabulary) {
     }
 }
 
+void dataset_encode(Dataset *dataset, const Vocabulary *vocabulary) {
+    const Example *examples = dataset->examples;
+
+    for (uint32_t i = 0; dataset->columns > 0 && i < dataset->training_count; i++) {
+        if (i == 0 || examples[i].row.column != examples[i - 1].row.column)
+            md_free(examples[i].row.column);
+        md_free(examples[i].row.value);
+    }
+    dataset->training_rows = dataset->training_entries = 0;
+    dataset->branches = vocabulary->branches;
+    dataset->columns = vocabulary->count;
+    dataset->mapper = mapper_make(vocabulary);
+    dataset->sample.known = sparse_row_make(dataset->columns);
+    scale_examples(dataset, vocabulary);
+}
+
 Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start) {
     Dataset *dataset = MD_NEW(Dataset, 1);
     const History *past = start ? &start->history : NULL;
@@ -117,11 +134,10 @@ Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start)
     order_examples(dataset, held_out);
     if (start && corpus->options.keep_vocabulary)
         model->vocabulary = start->vocabulary;
-    else
+    else {
         vocabulary_learn(&model->vocabulary, corpus, held_out, start ? &start->vocabulary : NULL);
-    dataset->columns = model->vocabulary.count;
-    dataset->mapper = mapper_make(&model->vocabulary);
-    dataset->sample.known = sparse_row_make(dataset->columns);
-    scale_examples(dataset, &model->vocabulary);
+        reduce_learn(model, dataset, start ? &start->vocabulary : NULL);
+    }
+    dataset_encode(dataset, &model->vocabulary);
     return dataset;
 }

@@ -22,6 +22,7 @@ typedef struct Example {
 typedef struct Dataset {
     const Corpus *corpus;
     const Classes *classes;
+    Branches branches;
     uint32_t columns;
 
     /* Those to train on, by class; then those held out for calibration, by class. */
@@ -38,6 +39,9 @@ typedef struct Dataset {
 
 /* Also gives the model its classes, history and vocabulary. `start` may be NULL. */
 Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start);
+
+/* Scale the training examples, again if the vocabulary has changed. */
+void dataset_encode(Dataset *dataset, const Vocabulary *vocabulary);
 
 /* The example in the user's units, until the next call. */
 const Sample *dataset_sample(Dataset *dataset, const Example *example);

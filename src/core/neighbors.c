@@ -24,8 +24,9 @@ static void lay_out(NeighborIndex *index, const Model *model) {
     index->list_start = MD_NEW(uint32_t, (size_t)columns + 1);
     index->list_length = MD_NEW(uint32_t, columns);
     for (uint32_t column = 0; column < columns; column++) {
-        bool dense =
-            column < model->vocabulary.centred || rows[column] > index->count / DENSE_FROM_ONE_IN;
+        bool dense = column < model->vocabulary.centred ||
+                     is_component(&model->vocabulary.reduction, column) ||
+                     rows[column] > index->count / DENSE_FROM_ONE_IN;
 
         index->dense_slot[column] = dense ? common++ : MD_NONE;
         index->list_start[column + 1] = index->list_start[column] + (dense ? 0 : rows[column]);

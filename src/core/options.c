@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "core/reduce/reduction.h"
 #include "core/threads.h"
 
 #define BIT(method) (1U << (method))
@@ -36,6 +37,12 @@ const OptionSpec option_specs[] = {
     OPTION(tree_rate, REAL, 1e-4, 1, FORESTS, false),
     OPTION(tree_columns, REAL, 1e-3, 1, FORESTS, false),
     OPTION(max_features, INTEGER, 1, 1000000, ALL, false),
+    OPTION(reduce, NAMES, 0, 0, ALL, false),
+    OPTION(top_information_gain, INTEGER, 0, 1000000, ALL, false),
+    OPTION(top_tree_importance, INTEGER, 0, 1000000, ALL, false),
+    OPTION(tfidf, FLAG, 0, 1, ALL, false),
+    OPTION(nmf, INTEGER, 0, MAX_COMPONENTS, ALL, false),
+    OPTION(branches, NAMES, 0, 0, ALL, false),
     OPTION(reference_rows, INTEGER, 1, 1000000, ALL, false),
     OPTION(calibration_rows, INTEGER, 0, 1000000, ALL, false),
     OPTION(drift_alpha, REAL, 1e-6, 0.999999, ALL, true),
@@ -45,7 +52,7 @@ const OptionSpec option_specs[] = {
     OPTION(unknown_families, NAMES, 0, 0, ALL, false),
     OPTION(feature_names, NAMES, 0, 0, ALL, false),
     OPTION(columns, NAMES, 0, 0, ALL, false),
-    OPTION(keep_vocabulary, INTEGER, 0, 1, ALL, false),
+    OPTION(keep_vocabulary, FLAG, 0, 1, ALL, false),
 };
 
 const uint32_t option_count = MD_LENGTH(option_specs);
@@ -55,6 +62,9 @@ _Static_assert(MD_LENGTH(option_specs) <= 64, "Options.given has a bit for each 
     .threads = 1, .max_features = 20000, .reference_rows = 8192, .calibration_rows = 1000,         \
     .drift_alpha = 0.05, .threshold = 0.5, .margin = 10, .classifier_weight = 100,                 \
     .neighbors = 1023
+
+/* Selection affords more candidates than a model has columns, and the best are often rare. */
+#define SELECTION_CANDIDATES 200000
 
 /* Epochs of 0 leave the length of training to the recipe. */
 static const Options method_defaults[METHOD_COUNT] = {
@@ -76,6 +86,7 @@ static const size_t field_sizes[] = {
     [OPTION_METHOD] = sizeof(uint32_t), [OPTION_INTEGER] = sizeof(uint32_t),
     [OPTION_REAL] = sizeof(double),     [OPTION_WIDTHS] = sizeof(Widths),
     [OPTION_NAME] = sizeof(StringList), [OPTION_NAMES] = sizeof(StringList),
+    [OPTION_FLAG] = sizeof(uint32_t),
 };
 
 const OptionSpec *option_find(const char *name) {
@@ -100,6 +111,8 @@ void option_refuse(const OptionSpec *spec) {
     case OPTION_REAL:
         md_raise(FAULT_OPTION, hint, "option \"%s\" must be %s from %.10g to %.10g", spec->name,
                  spec->type == OPTION_REAL ? "a number" : "an integer", spec->least, spec->most);
+    case OPTION_FLAG:
+        md_raise(FAULT_OPTION, hint, "option \"%s\" must be true or false", spec->name);
     case OPTION_WIDTHS:
         md_raise(FAULT_OPTION, hint,
                  "option \"%s\" must be an array of 1 to %d integers from 1 to %d", spec->name,
@@ -121,7 +134,7 @@ void option_add_number(Options *options, const OptionSpec *spec, double number) 
 
     if (spec->type == OPTION_REAL && in_range(spec, number))
         *(double *)field = number;
-    else if (spec->type == OPTION_INTEGER && whole)
+    else if ((spec->type == OPTION_INTEGER || spec->type == OPTION_FLAG) && whole)
         *(uint32_t *)field = (uint32_t)number;
     else if (spec->type == OPTION_WIDTHS && whole && widths->count < MAX_HIDDEN_LAYERS)
         widths->width[widths->count++] = (uint32_t)number;
@@ -161,6 +174,9 @@ void options_resolve(Options *options) {
     if (option_given(options, "threshold") && option_given(options, "target_fpr"))
         md_raise(FAULT_OPTION, "Give one of them.",
                  "options \"threshold\" and \"target_fpr\" both set the verdict's cut");
+    if (options->top_information_gain + options->top_tree_importance > 0 &&
+        !option_given(options, "max_features"))
+        options->max_features = SELECTION_CANDIDATES;
     if (options->hidden.count == 0 && options->method != METHOD_TREES)
         option_refuse(option_find("hidden"));
 }

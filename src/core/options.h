@@ -44,6 +44,13 @@ typedef struct Options {
     uint32_t reference_rows;
     uint32_t calibration_rows;
 
+    StringList reduce;
+    uint32_t top_information_gain;
+    uint32_t top_tree_importance;
+    uint32_t tfidf;
+    uint32_t nmf;
+    StringList branches;
+
     double drift_alpha;
     double threshold;
     double target_fpr; /* 0 when the threshold decides */
@@ -57,6 +64,7 @@ typedef struct Options {
 typedef enum OptionType {
     OPTION_METHOD,  /* uint32_t */
     OPTION_INTEGER, /* uint32_t */
+    OPTION_FLAG,    /* uint32_t, 0 or 1 */
     OPTION_REAL,    /* double */
     OPTION_WIDTHS,  /* Widths */
     OPTION_NAME,    /* StringList of one */

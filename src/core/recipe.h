@@ -24,7 +24,8 @@ typedef enum Stream {
     STREAM_SAMPLER,
     STREAM_DROPOUT,
     STREAM_TREES,
-    STREAM_TREE_ROWS
+    STREAM_TREE_ROWS,
+    STREAM_REDUCTION
 } Stream;
 
 static inline Rng model_stream(const Model *model, Stream stream) {

@@ -9,6 +9,9 @@
 #define MIN_FAMILY_ROUNDS 4
 #define MAX_FAMILY_RATE 0.5
 
+/* Each tree tells one family from the rest, which takes fewer questions than a verdict does. */
+#define FAMILIES_ONLY_DEPTH 4
+
 /* With more families than this, trees for each cost too much; neighbours name the family. */
 #define MAX_TREE_FAMILIES 256
 
@@ -28,6 +31,9 @@ static BoostProblem problem_of(const Model *model, const Dataset *dataset, uint3
 }
 
 static void train_families(Model *model, const Dataset *dataset) {
+    if (!model->classes.hierarchical && !option_given(&model->options, "tree_depth"))
+        model->options.tree_depth = FAMILIES_ONLY_DEPTH;
+
     uint32_t first = first_family(&model->classes);
     BoostProblem problem = problem_of(model, dataset, family_count(&model->classes));
     uint32_t affordable = problem.rounds * FAMILY_TREES_PER_ROUND / problem.outputs;
@@ -42,6 +48,7 @@ static void train_families(Model *model, const Dataset *dataset) {
         if (e->class_index >= first)
             problem.rows[problem.count++] =
                 (BoostRow){&e->row, e->class_index - first, e->weight, 0};
+    branches_add_partial_rows(&problem, &dataset->branches);
     boost_train(&model->family_trees, &problem);
 }
 

@@ -31,12 +31,19 @@ static bool same_tree_options(const Options *a, const Options *b) {
            a->tree_rate == b->tree_rate && a->tree_columns == b->tree_columns && a->seed == b->seed;
 }
 
+/* TF-IDF and components are learned again, which moves every value that the base splits on. */
+static bool same_units(const Model *model, const Model *start) {
+    return model->options.keep_vocabulary || !(reduction_rescales(&model->vocabulary.reduction) ||
+                                               reduction_rescales(&start->vocabulary.reduction));
+}
+
 static bool keep_base(Model *model, const Dataset *dataset, const Model *start) {
     uint32_t kept = 0;
 
     for (uint32_t i = 0; i < dataset->count; i++)
         kept += dataset->examples[i].age != 0;
-    if (!same_tree_options(&model->options, &start->options) || kept < start->history.examples ||
+    if (!same_tree_options(&model->options, &start->options) || !same_units(model, start) ||
+        kept < start->history.examples ||
         dataset->count > start->base.examples * (1 + MOST_ADDED_SHARE))
         return false;
     model->base = start->base;
@@ -100,6 +107,7 @@ void recipe_train_verdict(Model *model, const Dataset *dataset, const Model *sta
     }
     for (uint32_t i = 0; i < dataset->training_count; i++)
         problem->rows[problem->count++] = row_of(&dataset->examples[i]);
+    branches_add_partial_rows(problem, &dataset->branches);
     boost_train(&model->verdict_trees, problem);
     model->base =
         (BaseTrees){model->verdict_trees.tree_count, dataset->count, model->history.generation};

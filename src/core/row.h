@@ -11,9 +11,10 @@
 
 /* The low two bits of a feature's key. The rest is its position, or a hash of its name. */
 typedef enum KeyKind {
-    KEY_NUMBER,  /* a number, boolean or token */
-    KEY_MISSING, /* 1 where that number is NULL */
-    KEY_CATEGORY /* 1 where a name has one particular text */
+    KEY_NUMBER,   /* a number, boolean or token */
+    KEY_MISSING,  /* 1 where that number is NULL */
+    KEY_CATEGORY, /* 1 where a name has one particular text */
+    KEY_COMPONENT /* made by a reduction; no row has one */
 } KeyKind;
 
 static inline uint64_t key_make(uint64_t identity, KeyKind kind) {

@@ -13,6 +13,7 @@
 struct Tower {
     Stack *stack;
     const Optimizer *optimizer;
+    Branches branches;
     Pass *passes;
     Parameters weight[MAX_LAYERS];
     Parameters bias[MAX_LAYERS];
@@ -46,6 +47,16 @@ Tower *tower_create(Stack *stack, const Optimizer *optimizer, uint32_t threads) 
     tower->tiles = MD_NEW(float, tower->tile_size *threads);
     tower->column_start = MD_NEW(size_t, (size_t)stack_inputs(stack) + 2);
     return tower;
+}
+
+void tower_confine(Tower *tower, const Branches *branches) {
+    const Layer *layer = &tower->stack->layer[0];
+
+    if (layer->out < branches->count)
+        md_raise(FAULT_OPTION, "Widen the first layer with the option \"hidden\".",
+                 "%u branches cannot share a layer of %u units", branches->count, layer->out);
+    tower->branches = *branches;
+    branches_confine(layer->weight, 0, layer->in, layer->out, branches);
 }
 
 Pass *tower_add_pass(Tower *tower, uint32_t most_rows, float dropout, uint64_t seed) {
@@ -88,6 +99,7 @@ static void update_sparse(const Tower *tower, float *tile, size_t first, size_t 
             continue;
         kernels->sum_rows(tile, NULL, tower->passes->gradient[0], width, tower->row + at,
                           tower->value + at, count);
+        branches_confine(tile, column, 1, width, &tower->branches);
         optimizer_apply(tower->optimizer, &tower->weight[0], column * width, tile, width);
     }
 }
@@ -108,6 +120,8 @@ static void update_dense(const Tower *tower, uint32_t l, float *tile, size_t fir
                 (Operand){pass->gradient[l], layer->out, false}, any);
             any = true;
         }
+        if (l == 0)
+            branches_confine(tile, at, rows, layer->out, &tower->branches);
         if (any)
             optimizer_apply(tower->optimizer, &tower->weight[l], at * layer->out, tile,
                             rows * layer->out);

@@ -10,6 +10,10 @@
 
 #define EASE_IN_STEPS 20
 
+static bool alters_rows(const Trainer *trainer) {
+    return trainer->input_dropout > 0 || trainer->dataset->branches.count > 1;
+}
+
 static void make_inputs(Trainer *trainer) {
     const Dataset *dataset = trainer->dataset;
     double cells = (double)dataset->training_count * dataset->columns;
@@ -18,7 +22,7 @@ static void make_inputs(Trainer *trainer) {
     for (uint32_t i = 0; i < dataset->training_count; i++)
         longest = MD_MAX(longest, dataset->examples[i].row.count);
     trainer->sparse = MD_NEW(SparseRow, trainer->batch_size);
-    for (uint32_t i = 0; trainer->input_dropout > 0 && i < trainer->batch_size; i++)
+    for (uint32_t i = 0; alters_rows(trainer) && i < trainer->batch_size; i++)
         trainer->sparse[i] = sparse_row_make(longest);
     if ((double)dataset->training_entries > DENSE_SHARE * cells)
         trainer->dense = MD_NEW(float, (size_t)trainer->batch_size * dataset->columns);
@@ -35,6 +39,7 @@ Trainer *trainer_create(const Dataset *dataset, const Options *options, Stack *e
                          .optimizer = optimizer,
                          .rng = rng};
     trainer->encoder = trainer_add_pass(trainer, encoder, 0);
+    tower_confine(trainer->towers[0], &dataset->branches);
     make_inputs(trainer);
     return trainer;
 }
@@ -74,14 +79,19 @@ static void drop_inputs(SparseRow *out, const SparseRow *row, float dropout, Rng
 }
 
 static const float *embed_batch(Trainer *trainer, const Example **examples, uint32_t size) {
+    const Branches *branches = &trainer->dataset->branches;
     size_t columns = trainer->dataset->columns;
 
     for (uint32_t i = 0; i < size; i++) {
-        if (trainer->input_dropout > 0)
+        uint32_t left_out = branches_draw(branches, &trainer->rng);
+
+        if (alters_rows(trainer))
             drop_inputs(&trainer->sparse[i], &examples[i]->row, trainer->input_dropout,
                         &trainer->rng);
         else
             trainer->sparse[i] = examples[i]->row;
+        if (left_out != MD_NONE)
+            branches_leave_out(&trainer->sparse[i], &trainer->sparse[i], branches, left_out);
     }
     if (!trainer->dense)
         return pass_forward_sparse(trainer->encoder, trainer->sparse, size);

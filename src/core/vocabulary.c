@@ -48,6 +48,8 @@ void vocabulary_codec(Codec *codec, Vocabulary *vocabulary) {
     codec_floats(codec, &vocabulary->scale, vocabulary->count, "scaling");
     string_list_codec(codec, &vocabulary->name);
     string_list_codec(codec, &vocabulary->category);
+    reduction_codec(codec, &vocabulary->reduction, vocabulary->count);
+    branches_codec(codec, &vocabulary->branches, vocabulary->count);
 
     uint32_t names = vocabulary->named ? vocabulary->count : 0;
 
@@ -110,7 +112,7 @@ void mapper_apply(Sample *out, Mapper *mapper, const RawRow *row) {
 
         if (key_kind(key) == KEY_MISSING)
             place(mapper, key_make(key_identity(key), KEY_NUMBER), NAN);
-        if (!place(mapper, key, row->value[i]))
+        if (!place(mapper, key, row->value[i]) && !reduction_ignores(&vocabulary->reduction, key))
             unseen[unseen_count++] = (Ranked){.major = key, .index = i};
     }
     known->count = 0;
@@ -153,4 +155,6 @@ void vocabulary_scale(SparseRow *out, const Vocabulary *vocabulary, const Sparse
         emit(out, known->column[at],
              scale == 0 ? scale_as_token(value) : compress_value(value) * scale);
     }
+    reduction_apply(out, &vocabulary->reduction);
+    branches_silence(out, &vocabulary->branches, known);
 }

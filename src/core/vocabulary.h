@@ -8,6 +8,8 @@
 #define MDRIFT_CORE_VOCABULARY_H
 
 #include "core/corpus.h"
+#include "core/reduce/branches.h"
+#include "core/reduce/reduction.h"
 
 typedef struct Vocabulary {
     bool named;
@@ -20,6 +22,8 @@ typedef struct Vocabulary {
     StringList name; /* when named */
     StringList category;
     KeyMap index;
+    Reduction reduction;
+    Branches branches;
 } Vocabulary;
 
 /* Working space for turning rows into samples. */

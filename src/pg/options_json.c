@@ -36,6 +36,8 @@ static void add_scalar(Options *options, const OptionSpec *spec, const JsonbValu
     if (value->type == jbvNumeric)
         option_add_number(options, spec,
                           number_of(NumericGetDatum(value->val.numeric), NUMERICOID));
+    else if (value->type == jbvBool && spec->type == OPTION_FLAG)
+        option_add_number(options, spec, value->val.boolean);
     else if (value->type == jbvString)
         option_add_name(options, spec,
                         span_from_server(value->val.string.val, value->val.string.len));
@@ -96,6 +98,8 @@ static void write_option(JsonWriter *writer, const OptionSpec *spec, const void 
 
     if (spec->type == OPTION_METHOD)
         json_string(writer, spec->name, method_names[*(const uint32 *)field]);
+    else if (spec->type == OPTION_FLAG)
+        json_bool(writer, spec->name, *(const uint32 *)field);
     else if (spec->type == OPTION_INTEGER || spec->type == OPTION_REAL) {
         double number = spec->type == OPTION_REAL ? *(const double *)field : *(const uint32 *)field;
 

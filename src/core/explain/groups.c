@@ -80,8 +80,10 @@ static void add_columns(Grouper *grouper) {
             vectors[corpus->vectors[v].feature[i]]++;
     for (size_t f = 0; f < features; f++) {
         uint32_t column = keymap_find(&known->index, corpus->feature_key[f]);
+        bool shared =
+            vectors[f] > 1 && !reduction_ignores(&known->reduction, corpus->feature_key[f]);
 
-        grouper->column_of[f] = column == MD_NONE && vectors[f] > 1 ? widened->count++ : column;
+        grouper->column_of[f] = column == MD_NONE && shared ? widened->count++ : column;
     }
     widened->scale = MD_NEW(float, widened->count);
     memcpy(widened->scale, known->scale, known->count * sizeof(float));

@@ -43,7 +43,8 @@ void column_add_value(Columns *columns, const Setting *setting) {
 }
 
 void column_add_unseen(Columns *columns, const Model *model, const Setting *setting) {
-    bool known = keymap_find(&model->vocabulary.index, setting->key) != MD_NONE;
+    bool known = keymap_find(&model->vocabulary.index, setting->key) != MD_NONE ||
+                 reduction_ignores(&model->vocabulary.reduction, setting->key);
 
     column_add(columns, BoolGetDatum(setting->value != 0 && !known), true);
 }
