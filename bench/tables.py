@@ -31,7 +31,7 @@ def _feature_names(name: str, names: Sequence[str]) -> Table:
     return Table(f"{name}_features", columns, ("position",), enumerate(names, 1))
 
 
-def _bit_strings(features: readers.Bits) -> Iterator[str]:
+def bit_strings(features: readers.Bits) -> Iterator[str]:
     return (row.tobytes().decode() for row in features + np.uint8(ord("0")))
 
 
@@ -41,7 +41,7 @@ def _periods(name: str, folder: Path) -> Iterator[Table]:
         (period.start, bits, malicious, family or None)
         for period in readers.read_periods(folder)
         for bits, malicious, family in zip(
-            _bit_strings(period.features),
+            bit_strings(period.features),
             period.malicious.tolist(),
             period.family.tolist(),
             strict=True,
@@ -58,7 +58,7 @@ def _drebin(folder: Path) -> Iterator[Table]:
         (split.number, part_name, bits, family)
         for split in splits
         for part_name, part in (("train", split.train), ("test", split.test))
-        for bits, family in zip(_bit_strings(part.features), part.family.tolist(), strict=True)
+        for bits, family in zip(bit_strings(part.features), part.family.tolist(), strict=True)
     )
     yield _samples(
         "drebin", {"split": "int", "part": "text", "features": "varbit", "family": "text"}, rows
