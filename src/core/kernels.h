@@ -4,6 +4,9 @@
 
 #include "core/host.h"
 
+/* count_rows takes widths that are multiples of this. */
+#define COUNT_ROWS_BLOCK 128
+
 /* One step of Adam, with the bias corrections folded into rate and epsilon. */
 typedef struct AdamStep {
     float rate;
@@ -24,6 +27,10 @@ typedef struct Kernels {
     void (*sum_rows)(float *out, const float *start, const float *matrix, size_t width,
                      const uint32_t *index, const float *weight, size_t count);
 
+    /* out[width] += the sum over k < count of matrix[index[k]][width], whose bytes are 0 or 1. */
+    void (*count_rows)(float *out, const uint8_t *matrix, size_t width, const uint32_t *index,
+                       size_t count);
+
     /* List the values above zero and where they are. Both outputs need room for count + 8. */
     uint32_t (*keep_positive)(uint32_t *index, float *kept, const float *values, uint32_t count);
 
@@ -37,9 +44,10 @@ typedef struct Kernels {
 
     /*
      * Turn one row's dot products with `count` others into |a - b|^2 / (|a|^2 + |b|^2 - a.b +
-     * offset), in place. `norm` and `norms` are squared lengths.
+     * offset). `norm` and `norms` are squared lengths.
      */
-    void (*tanimoto)(float *dots, const float *norms, float norm, float offset, size_t count);
+    void (*tanimoto)(float *out, const float *dots, const float *norms, float norm, float offset,
+                     size_t count);
 
     /* The first index from `from` on whose value is below `limit`, or count. */
     uint32_t (*find_below)(const float *values, uint32_t from, uint32_t count, float limit);

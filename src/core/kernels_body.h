@@ -6,6 +6,11 @@
 #if LANES == 8 && defined(__AVX2__)
 #define HAVE_AVX2
 #include <immintrin.h>
+
+/* The places of the set bits of each 4-bit number, a byte each. */
+static const uint32_t set_bits[16] = {0x0,   0x0,     0x1,     0x100,    0x2,   0x200,
+                                      0x201, 0x20100, 0x3,     0x300,    0x301, 0x30100,
+                                      0x302, 0x30200, 0x30201, 0x3020100};
 #endif
 
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
@@ -62,10 +67,48 @@ static void sum_rows(float *out, const float *start, const float *matrix, size_t
     } while (done < count);
 }
 
+typedef uint8_t Bytes __attribute__((vector_size(sizeof(Lanes)), aligned(1), may_alias));
+
+/* Bytes are summed as bytes, as many rows at a time as cannot overflow one. */
+static void count_rows(float *restrict out, const uint8_t *matrix, size_t width,
+                       const uint32_t *index, size_t count) {
+    enum { VECTORS = COUNT_ROWS_BLOCK / sizeof(Bytes) };
+
+    for (size_t first = 0; first < count; first += UINT8_MAX)
+        for (size_t at = 0; at < width; at += COUNT_ROWS_BLOCK) {
+            Bytes sum[VECTORS] = {0};
+            uint8_t totals[COUNT_ROWS_BLOCK];
+
+            for (size_t k = first; k < MD_MIN(first + UINT8_MAX, count); k++)
+                for (int v = 0; v < VECTORS; v++)
+                    sum[v] += ((const Bytes *)(matrix + index[k] * width + at))[v];
+            for (int v = 0; v < VECTORS; v++)
+                ((Bytes *)totals)[v] = sum[v];
+            for (size_t i = 0; i < COUNT_ROWS_BLOCK; i++)
+                out[at + i] += (float)totals[i];
+        }
+}
+
 static uint32_t keep_positive(uint32_t *index, float *kept, const float *values, uint32_t count) {
     uint32_t found = 0;
+    uint32_t i = 0;
 
-    for (uint32_t i = 0; i < count; i++) {
+#ifdef HAVE_AVX2
+    for (; i + 8 <= count; i += 8) {
+        __m256 eight = _mm256_loadu_ps(values + i);
+        int mask = _mm256_movemask_ps(_mm256_cmp_ps(eight, _mm256_setzero_ps(), _CMP_GT_OQ));
+        uint64_t low = (uint64_t)set_bits[mask & 15];
+        uint64_t high = set_bits[mask >> 4] + 0x04040404U;
+        __m256i places = _mm256_cvtepu8_epi32(
+            _mm_cvtsi64_si128((int64_t)(low | high << (8 * __builtin_popcount(mask & 15)))));
+
+        _mm256_storeu_ps(kept + found, _mm256_permutevar8x32_ps(eight, places));
+        _mm256_storeu_si256((__m256i *)(index + found),
+                            _mm256_add_epi32(places, _mm256_set1_epi32((int)i)));
+        found += (uint32_t)__builtin_popcount(mask);
+    }
+#endif
+    for (; i < count; i++) {
         index[found] = i;
         kept[found] = values[i];
         found += values[i] > 0;
@@ -109,13 +152,13 @@ static void adam(float *restrict weight, float *restrict mean, float *restrict v
     }
 }
 
-static void tanimoto(float *restrict dots, const float *restrict norms, float norm, float offset,
-                     size_t count) {
+static void tanimoto(float *restrict out, const float *dots, const float *restrict norms,
+                     float norm, float offset, size_t count) {
     for (size_t i = 0; i < count; i++) {
         float joint = norm + norms[i] - dots[i];
         float apart = joint - dots[i];
 
-        dots[i] = (apart > 0 ? apart : 0) / (joint + offset);
+        out[i] = (apart > 0 ? apart : 0) / (joint + offset);
     }
 }
 
@@ -123,9 +166,15 @@ static uint32_t find_below(const float *values, uint32_t from, uint32_t count, f
 #ifdef HAVE_AVX2
     __m256 limits = _mm256_set1_ps(limit);
 
-    while (from + 8 <= count &&
-           !_mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(values + from), limits, _CMP_LT_OQ)))
-        from += 8;
+    for (; from + 32 <= count; from += 32) {
+        __m256 below = _mm256_setzero_ps();
+
+        for (size_t at = 0; at < 32; at += 8)
+            below = _mm256_or_ps(
+                below, _mm256_cmp_ps(_mm256_loadu_ps(values + from + at), limits, _CMP_LT_OQ));
+        if (_mm256_movemask_ps(below))
+            break;
+    }
 #endif
     while (from < count && !(values[from] < limit))
         from++;
@@ -135,6 +184,7 @@ static uint32_t find_below(const float *values, uint32_t from, uint32_t count, f
 const Kernels KERNELS_SYMBOL = {
     .name = KERNELS_NAME,
     .sum_rows = sum_rows,
+    .count_rows = count_rows,
     .keep_positive = keep_positive,
     .squared_distance = squared_distance,
     .add_scaled = add_scaled,

@@ -14,19 +14,32 @@
 /* No distance reaches this. */
 #define FARTHEST (4.0f / 3)
 
-/* The scaled reference rows by column: common columns dense, rare ones as lists. */
+/* How the index keeps a column: rare ones as a list, common ones with a place for every row. */
+typedef enum Keeping { KEPT_AS_LIST, KEPT_AS_BYTES, KEPT_AS_FLOATS } Keeping;
+
+typedef struct IndexColumn {
+    Keeping keeping;
+    uint32_t rows;  /* that have it */
+    uint32_t place; /* where its list starts, or its row of bytes or floats */
+} IndexColumn;
+
+/* The scaled reference rows by column. */
 typedef struct NeighborIndex {
     uint32_t count;
+    uint32_t stride; /* count, rounded up for the kernels */
     float offset;
     uint32_t *class_start; /* [classes + 1] */
     float *norm;           /* [count] squared lengths */
-    uint32_t *dense_slot;  /* [columns] a row of `dense`, or MD_NONE */
-    float *dense;          /* [common columns][count] */
-    uint32_t *list_start;  /* [columns + 1] */
-    uint32_t *list_length;
+    IndexColumn *columns;
+    uint8_t *bytes; /* [][stride], for columns of only 0 and 1 */
+    float *floats;  /* [][stride] */
     uint32_t *list_row;
     float *list_value;
-    SparseRow common; /* working space */
+
+    /* Working space. */
+    uint32_t *byte_places;
+    SparseRow float_places;
+    float *dots; /* [stride] */
 } NeighborIndex;
 
 typedef struct Neighbor {

@@ -9,8 +9,35 @@
 /* Far beyond any training value, yet small enough that no later sum overflows. */
 #define SCALED_LIMIT 50.0f
 
+/*
+ * Not log1pf, whose last bit varies among C libraries: trees split exactly at training values, so a
+ * model would score differently on another machine. This form also vectorises.
+ */
+static inline float compress(float value) {
+    const uint32_t root_of_half = 0x3f3504f3;
+    float size = fabsf(value);
+    float mantissa = 1 + size;
+    uint32_t bits;
+
+    /* 1 + size is 2^exponent times a mantissa between the roots of 1/2 and 2. */
+    memcpy(&bits, &mantissa, sizeof(bits));
+
+    uint32_t exponent = (bits - root_of_half) >> 23;
+
+    bits -= exponent << 23;
+    memcpy(&mantissa, &bits, sizeof(bits));
+
+    float excess = exponent == 0 ? size : mantissa - 1;
+    float s = excess / (2 + excess);
+    float q = s * s;
+    float series = 2 + q * (2.0f / 3 + q * (2.0f / 5 + q * (2.0f / 7 + q * (2.0f / 9))));
+
+    /* The last term keeps NaN, a missing value. */
+    return copysignf((float)(int32_t)exponent * LOG_OF_2 + s * series + size * 0, value);
+}
+
 float compress_value(float value) {
-    return copysignf(log1pf(fabsf(value)), value);
+    return compress(value);
 }
 
 static float scale_as_token(float value) {
@@ -138,17 +165,29 @@ static inline void emit(SparseRow *out, uint32_t column, float scaled) {
     out->value[out->count++] = MD_CLAMP(scaled, -SCALED_LIMIT, SCALED_LIMIT);
 }
 
+/* Returns how many of the row's values it used. out->value serves as a dense array meanwhile. */
+static uint32_t scale_centred(SparseRow *out, const Vocabulary *vocabulary,
+                              const SparseRow *known) {
+    uint32_t centred = vocabulary->centred;
+    float *dense = out->value;
+    SparseRow found = *out;
+    uint32_t used = 0;
+
+    memset(dense, 0, centred * sizeof(float));
+    for (; used < known->count && known->column[used] < centred; used++)
+        dense[known->column[used]] = known->value[used];
+    for (uint32_t column = 0; column < centred; column++)
+        dense[column] =
+            (compress(dense[column]) - vocabulary->centre[column]) * vocabulary->scale[column];
+    found.count = 0;
+    for (uint32_t column = 0; column < centred; column++)
+        emit(&found, column, dense[column]);
+    out->count = found.count;
+    return used;
+}
+
 void vocabulary_scale(SparseRow *out, const Vocabulary *vocabulary, const SparseRow *known) {
-    uint32_t at = 0;
-
-    out->count = 0;
-    for (uint32_t column = 0; column < vocabulary->centred; column++) {
-        bool present = at < known->count && known->column[at] == column;
-        float compressed = present ? compress_value(known->value[at++]) : 0;
-
-        emit(out, column, (compressed - vocabulary->centre[column]) * vocabulary->scale[column]);
-    }
-    for (; at < known->count; at++) {
+    for (uint32_t at = scale_centred(out, vocabulary, known); at < known->count; at++) {
         float scale = vocabulary->scale[known->column[at]];
         float value = known->value[at];
 

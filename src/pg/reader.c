@@ -9,6 +9,9 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #include "pg/host.h"
 #include "pg/reader.h"
@@ -87,6 +90,35 @@ Shape shape_of(Oid type) {
     return shape;
 }
 
+/*
+ * PostgreSQL converts a numeric by printing and parsing it. The stored form of ordinary ones is a
+ * 16-bit header and digits in base 10,000, and pg_upgrade keeps it fixed (utils/adt/numeric.c).
+ * Summing them in extended precision is far more exact than the real that a feature becomes.
+ */
+static double numeric_to_double(Datum value) {
+    enum { KIND = 0xC000, SHORT = 0x8000, NEGATIVE = 0x2000, WEIGHT_SIGN = 0x40, WEIGHT = 0x3F };
+    static const long double powers[] = {1, 1e4L, 1e8L, 1e12L, 1e16L, 1e20L, 1e24L};
+    const struct varlena *stored = PG_DETOAST_DATUM_PACKED(value);
+    int count = (int)VARSIZE_ANY_EXHDR(stored) / 2 - 1;
+    uint16 header;
+    long double digits = 0;
+
+    memcpy(&header, VARDATA_ANY(stored), sizeof(header));
+
+    int exponent = (header & WEIGHT) - (header & WEIGHT_SIGN) - (count - 1);
+
+    if ((header & KIND) != SHORT || Max(count, abs(exponent)) >= (int)lengthof(powers))
+        return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, value));
+    for (int i = 1; i <= count; i++) {
+        int16 digit;
+
+        memcpy(&digit, VARDATA_ANY(stored) + i * sizeof(digit), sizeof(digit));
+        digits = digits * 10000 + digit;
+    }
+    digits = exponent < 0 ? digits / powers[-exponent] : digits * powers[exponent];
+    return (double)(header & NEGATIVE ? -digits : digits);
+}
+
 double number_of(Datum value, Oid type) {
     switch (type) {
     case BOOLOID:
@@ -102,7 +134,7 @@ double number_of(Datum value, Oid type) {
     case FLOAT8OID:
         return DatumGetFloat8(value);
     default:
-        return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, value));
+        return numeric_to_double(value);
     }
 }
 

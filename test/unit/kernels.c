@@ -36,6 +36,28 @@ static void check_sum_rows(const Kernels *set, uint32_t width, Rng *rng) {
     }
 }
 
+/* More rows than a byte can count. */
+static void check_count_rows(const Kernels *set, uint32_t count, Rng *rng) {
+    enum { WIDTH = 2 * COUNT_ROWS_BLOCK };
+    uint8_t matrix[MATRIX_ROWS][WIDTH];
+    uint32_t *index = MD_NEW(uint32_t, count);
+    float *out = array_of_ones(WIDTH);
+
+    for (uint32_t r = 0; r < MATRIX_ROWS; r++)
+        for (uint32_t i = 0; i < WIDTH; i++)
+            matrix[r][i] = i % 7 == 0 || rng_below(rng, 2);
+    for (uint32_t k = 0; k < count; k++)
+        index[k] = rng_below(rng, MATRIX_ROWS);
+    set->count_rows(out, &matrix[0][0], WIDTH, index, count);
+    for (uint32_t i = 0; i < WIDTH; i++) {
+        uint32_t sum = 1;
+
+        for (uint32_t k = 0; k < count; k++)
+            sum += matrix[index[k]][i];
+        assert_close(out[i], sum, 0);
+    }
+}
+
 static void check_keep_positive(const Kernels *set, uint32_t count, Rng *rng) {
     float *values = random_floats(count, rng);
     uint32_t *index = MD_NEW(uint32_t, count + 8);
@@ -61,6 +83,7 @@ static void check_arithmetic(const Kernels *set, uint32_t count, Rng *rng) {
     float *sum = array_copy(a, count * sizeof(float));
     float *dots = MD_NEW(float, count);
     float *norms = MD_NEW(float, count);
+    float *distances = MD_NEW(float, count);
     double squares = 0;
 
     /* Rows of one column: 0.5 against each of b. */
@@ -68,12 +91,12 @@ static void check_arithmetic(const Kernels *set, uint32_t count, Rng *rng) {
         dots[i] = 0.5f * b[i];
         norms[i] = b[i] * b[i];
     }
-    set->tanimoto(dots, norms, 0.25f, 2, count);
+    set->tanimoto(distances, dots, norms, 0.25f, 2, count);
     set->add_scaled(sum, b, -3, count);
     for (uint32_t i = 0; i < count; i++) {
         squares += pow(a[i] - b[i], 2);
         assert_close(sum[i], a[i] - 3.0 * b[i], 1e-6);
-        assert_close(dots[i], pow(0.5 - b[i], 2) / (0.25 + norms[i] - 0.5 * b[i] + 2), 1e-6);
+        assert_close(distances[i], pow(0.5 - b[i], 2) / (0.25 + norms[i] - 0.5 * b[i] + 2), 1e-6);
     }
     assert_close(set->squared_distance(a, b, count), squares, 1e-5);
 }
@@ -113,6 +136,7 @@ static void check_set(const Kernels *set) {
     for (size_t i = 0; i < MD_LENGTH(lengths); i++) {
         check_sum_rows(set, lengths[i], &rng);
         check_keep_positive(set, lengths[i], &rng);
+        check_count_rows(set, lengths[i], &rng);
         check_arithmetic(set, lengths[i], &rng);
         check_adam(set, lengths[i], &rng);
         check_find_below(set, lengths[i], &rng);
