@@ -19,7 +19,9 @@ BEGIN
         p.oid::regprocedure,
         CASE WHEN p.prorettype = 'trigger'::regtype THEN 'any_table'::regclass ELSE 0::oid END,
         fatal_errors => false) c
-    WHERE l.lanname = 'plpgsql' AND p.pronamespace = 'mdrift'::regnamespace;
+    WHERE l.lanname = 'plpgsql' AND p.pronamespace = 'mdrift'::regnamespace
+      -- It says this of every function that returns its rows with RETURN QUERY EXECUTE.
+      AND c.message NOT LIKE 'OUT variable % is maybe unmodified';
 
     IF findings IS NOT NULL THEN
         RAISE EXCEPTION E'plpgsql_check found:\n%', findings;

@@ -7,7 +7,8 @@
 
 CREATE SCHEMA mdrift_store;
 GRANT USAGE, CREATE ON SCHEMA mdrift_store TO PUBLIC;
-COMMENT ON SCHEMA mdrift_store IS 'the tables of named models; CREATE on it is the right to add one';
+COMMENT ON SCHEMA mdrift_store
+    IS 'the tables of named models; CREATE on it is the right to add one';
 
 -- Columns are known by name, since their numbers change in a restore.
 CREATE TYPE mdrift.registry_settings AS (
@@ -200,7 +201,8 @@ BEGIN
     PERFORM mdrift.registry_lock(name, 'versions');
     PERFORM mdrift.unwatch(name);
     EXECUTE format('DROP TABLE %s, %s, %s', mdrift.registry_table(name, 'deployments'),
-                   mdrift.registry_table(name, 'versions'), mdrift.registry_table(name, 'settings'));
+                   mdrift.registry_table(name, 'versions'),
+                   mdrift.registry_table(name, 'settings'));
 END
 $$;
 

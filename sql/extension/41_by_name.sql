@@ -6,7 +6,8 @@ DECLARE
 BEGIN
     FOR f IN
         SELECT p.proname, p.prosrc, p.procost, p.proisstrict, nullif(p.prorows, 0) AS prorows,
-               pg_get_function_result(p.oid) AS result, obj_description(p.oid, 'pg_proc') AS purpose,
+               pg_get_function_result(p.oid) AS result,
+               obj_description(p.oid, 'pg_proc') AS purpose,
                regexp_replace(pg_get_function_arguments(p.oid), '^[^,]*', 'name text') AS arguments,
                regexp_replace(oidvectortypes(p.proargtypes), '^[^,]*', 'text') AS types
         FROM pg_proc p

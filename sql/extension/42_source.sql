@@ -65,7 +65,8 @@ BEGIN
     ELSIF mdrift.source_type(source, s.malicious_column)
           <> ALL ('{bool,int2,int4,int8,float4,float8,numeric}'::regtype[]) THEN
         RAISE datatype_mismatch USING
-            MESSAGE = format('column "%s" must be a boolean, or a number that is 0 or 1', malicious);
+            MESSAGE = format('column "%s" must be a boolean, or a number that is 0 or 1',
+                             malicious);
     ELSIF mdrift.source_type(source, s.seen_at_column)
           <> ALL ('{date,timestamp,timestamptz}'::regtype[]) THEN
         RAISE datatype_mismatch USING
@@ -106,7 +107,8 @@ DECLARE
         'nullif(pg_catalog.btrim(s.' || quote_ident(s.family_column)
             || '::pg_catalog.text, E'' \t\n\x0b\f\r''), '''')', 'NULL::pg_catalog.text');
 BEGIN
-    PERFORM mdrift.source_require(s, CASE WHEN coalesce(since, until) IS NOT NULL THEN 'seen_at' END);
+    PERFORM mdrift.source_require(s,
+                                  CASE WHEN coalesce(since, until) IS NOT NULL THEN 'seen_at' END);
     PERFORM mdrift.source_column(s.source, c, NULL)
     FROM unnest(s.columns || ARRAY[s.id_column, s.features_column, s.malicious_column,
                                    s.family_column, s.seen_at_column]) c;
@@ -157,7 +159,8 @@ BEGIN
     EXECUTE format($sql$
         UPDATE %s SET source = $1.source, id_column = $1.id_column, columns = $1.columns,
             features_column = $1.features_column, malicious_column = $1.malicious_column,
-            family_column = $1.family_column, seen_at_column = $1.seen_at_column, benign = $1.benign,
+            family_column = $1.family_column, seen_at_column = $1.seen_at_column,
+            benign = $1.benign,
             scores_table = CASE WHEN (source, id_column) = ($1.source, $1.id_column)
                                 THEN scores_table END
     $sql$, mdrift.registry_table(name, 'settings')) USING s;
@@ -171,5 +174,5 @@ COMMENT ON FUNCTION mdrift.source_require IS 'internal: check that a source has 
 COMMENT ON FUNCTION mdrift.source_query(mdrift.registry_settings, timestamptz, timestamptz)
     IS 'internal: the query that reads a source';
 COMMENT ON FUNCTION mdrift.source_query(text, timestamptz, timestamptz)
-    IS 'SQL that reads a model''s source as id, seen_at, features, malicious, family, label, labelled';
+    IS 'SQL for a model''s rows as id, seen_at, features, malicious, family, label and labelled';
 COMMENT ON FUNCTION mdrift.set_source IS 'say which table and columns a model works on';

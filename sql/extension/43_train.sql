@@ -14,12 +14,14 @@ BEGIN
         options := coalesce(options, '{}') || jsonb_build_object('columns', s.columns);
     END IF;
     EXECUTE format(
-        'SELECT mdrift.%s features, %s family, $2) FROM (%s) r WHERE labelled OR family IS NOT NULL',
+        'SELECT mdrift.%s features, %s family, $2) FROM (%s) r '
+        'WHERE labelled OR family IS NOT NULL',
         CASE WHEN start IS NULL THEN 'fit(' ELSE 'refit($1,' END,
         CASE WHEN s.malicious_column IS NOT NULL THEN 'label,' END, rows)
     INTO model USING start, options;
     IF model IS NULL THEN
-        RAISE data_exception USING MESSAGE = format('cannot train: %s has no labelled row', s.source),
+        RAISE data_exception
+            USING MESSAGE = format('cannot train: %s has no labelled row', s.source),
             HINT = 'Check the label columns, and since and until.';
     END IF;
     RETURN model;
@@ -35,7 +37,8 @@ CREATE FUNCTION mdrift.loop_refit(s mdrift.registry_settings, rows text, start m
 BEGIN
     model := mdrift.loop_fit(s, rows, start, options);
     objection := mdrift.loop_objection(
-        start, model, format('SELECT features, malicious, family FROM (%s) r WHERE labelled', rows));
+        start, model, format('SELECT features, malicious, family FROM (%s) r WHERE labelled',
+                             rows));
 END
 $$;
 
@@ -52,7 +55,8 @@ DECLARE
 BEGIN
     PERFORM mdrift.registry_create(name);
     model := mdrift.loop_fit(s, mdrift.source_query(s, since, until), NULL, options);
-    PERFORM mdrift.deploy(name, mdrift.registry_add(name, model, NULL, since, until, NULL), 'train');
+    PERFORM mdrift.deploy(name, mdrift.registry_add(name, model, NULL, since, until, NULL),
+                          'train');
     PERFORM mdrift.set_source(name, source, id, features, columns, malicious, family, seen_at);
     RETURN 1;
 END
@@ -102,6 +106,7 @@ $$;
 COMMENT ON FUNCTION mdrift.loop_fit IS 'internal: fit or refit on the labelled rows of a query';
 COMMENT ON FUNCTION mdrift.loop_objection IS 'internal: why a new model is clearly worse, or NULL';
 COMMENT ON FUNCTION mdrift.loop_refit IS 'internal: a warm start, and what the guard says of it';
-COMMENT ON FUNCTION mdrift.train IS 'train a named model on a table''s labelled rows, and deploy it';
+COMMENT ON FUNCTION mdrift.train
+    IS 'train a named model on a table''s labelled rows, and deploy it';
 COMMENT ON FUNCTION mdrift.retrain
     IS 'warm-start the deployed version on the labels as they are now, and deploy it unless worse';

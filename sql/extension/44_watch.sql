@@ -112,7 +112,8 @@ BEGIN
                OR EXISTS (SELECT FROM pg_partition_tree(s.source))))
     THEN
         RAISE object_not_in_prerequisite_state
-            USING MESSAGE = format('cannot watch %s: column "%s" needs an index', s.source, s.id_column),
+            USING MESSAGE = format('cannot watch %s: column "%s" needs an index', s.source,
+                                   s.id_column),
                   HINT = format('CREATE %sINDEX ON %s (%I);', CASE kind WHEN 'r' THEN 'UNIQUE ' END,
                                 s.source, s.id_column);
     END IF;
@@ -181,7 +182,8 @@ DECLARE
 BEGIN
     -- A detached partition keeps its TRUNCATE trigger, which does nothing there.
     FOR t IN
-        SELECT l.trigger, l.relation FROM mdrift.loop_triggers l JOIN pg_class c ON c.oid = l.relation
+        SELECT l.trigger, l.relation
+        FROM mdrift.loop_triggers l JOIN pg_class c ON c.oid = l.relation
         WHERE l.name = unwatch.name AND NOT l.inherited
           AND (l.relation = s.source OR pg_has_role(c.relowner, 'USAGE'))
         ORDER BY l.relation <> s.source
@@ -194,7 +196,8 @@ $$;
 
 CREATE FUNCTION mdrift.loop_forget_dropped() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'mdrift_loop_forget_dropped' LANGUAGE c;
-CREATE EVENT TRIGGER mdrift_forget_dropped ON sql_drop EXECUTE FUNCTION mdrift.loop_forget_dropped();
+CREATE EVENT TRIGGER mdrift_forget_dropped ON sql_drop
+    EXECUTE FUNCTION mdrift.loop_forget_dropped();
 
 CREATE FUNCTION mdrift.loop_adopt_partitions() RETURNS event_trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -210,7 +213,8 @@ CREATE EVENT TRIGGER mdrift_adopt_partitions ON ddl_command_end WHEN TAG IN ('CR
     EXECUTE FUNCTION mdrift.loop_adopt_partitions();
 
 COMMENT ON FUNCTION mdrift.loop_follow IS 'internal: the trigger of a watched table';
-COMMENT ON FUNCTION mdrift.loop_rescore IS 'internal: score the rows of a query into a scores table';
+COMMENT ON FUNCTION mdrift.loop_rescore
+    IS 'internal: score the rows of a query into a scores table';
 COMMENT ON FUNCTION mdrift.loop_trigger IS 'internal: create one trigger';
 COMMENT ON FUNCTION mdrift.loop_add_triggers IS 'internal: create a watch''s triggers';
 COMMENT ON VIEW mdrift.loop_triggers IS 'internal: the triggers of all watches';

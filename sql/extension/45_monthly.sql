@@ -16,8 +16,8 @@ $$;
 CREATE FUNCTION mdrift.loop_monthly_query(s mdrift.registry_settings, timezone text) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    moment text := CASE WHEN s.seen_at_column IS NULL THEN 'coalesce(c.first_scored_at, c.scored_at)'
-                        ELSE 'r.seen_at' END;
+    moment text := CASE WHEN s.seen_at_column IS NOT NULL THEN 'r.seen_at'
+                        ELSE 'coalesce(c.first_scored_at, c.scored_at)' END;
 BEGIN
     PERFORM now() AT TIME ZONE timezone;
     IF coalesce(mdrift.source_type(s.source, s.seen_at_column) = 'timestamptz'::regtype, true) THEN
@@ -63,15 +63,17 @@ BEGIN
     $sql$, moment, mdrift.source_query(s), s.scores_table, cells.counts, cells.choices)
     FROM (SELECT string_agg(format(
                      'count(*) FILTER (WHERE NOT c.first_labelled AND %2$s) AS all_%1$s, '
-                     'count(*) FILTER (WHERE NOT c.first_labelled AND %2$s AND c.audit) AS audit_%1$s',
+                     'count(*) FILTER (WHERE NOT c.first_labelled AND %2$s AND c.audit) '
+                     'AS audit_%1$s',
                      cell, condition), ', ') AS counts,
-                 string_agg(format($sql$CASE judged_on WHEN 'audit' THEN audit_%1$s
-                                                       WHEN 'all rows' THEN all_%1$s END AS %1$s$sql$,
+                 string_agg(format('CASE judged_on WHEN ''audit'' THEN audit_%1$s '
+                                   'WHEN ''all rows'' THEN all_%1$s END AS %1$s',
                                    cell), ', ') AS choices
           FROM (VALUES ('tp', 'c.first_malicious AND r.malicious'),
                        ('fp', 'c.first_malicious AND NOT r.malicious'),
                        ('fn', 'NOT c.first_malicious AND r.malicious'),
-                       ('tn', 'NOT c.first_malicious AND NOT r.malicious')) v (cell, condition)) cells;
+                       ('tn', 'NOT c.first_malicious AND NOT r.malicious'))
+               v (cell, condition)) cells;
 END
 $$;
 

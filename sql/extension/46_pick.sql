@@ -21,24 +21,26 @@ CREATE FUNCTION mdrift.loop_choose(name text, taken text, period text, k integer
     RETURNS SETOF mdrift.choice AS 'MODULE_PATHNAME', 'mdrift_loop_choose'
     LANGUAGE c STABLE STRICT;
 
--- `model` is a name or a value. `settled` is the condition for rows that need no label; only those
--- are read outside the period.
-CREATE FUNCTION mdrift.loop_pick(model anyelement, s mdrift.registry_settings, since timestamptz,
-                                 until timestamptz, settled text, k integer, audit integer,
-                                 strategy text)
+-- Takes a name or a model, and NULL for the other. `settled` is the condition for rows that need no
+-- label; only those are read outside the period.
+CREATE FUNCTION mdrift.loop_pick(name text, model mdrift.model, s mdrift.registry_settings,
+                                 since timestamptz, until timestamptz, settled text, k integer,
+                                 audit integer, strategy text)
     RETURNS SETOF mdrift.choice LANGUAGE plpgsql STABLE
     SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    taken text := format('SELECT features FROM (%s) r WHERE %s', mdrift.source_query(s), settled);
+    period text := format('SELECT features, id::text, (%s) IS TRUE FROM (%s) r', settled,
+                          mdrift.source_query(s, since, until));
 BEGIN
     PERFORM mdrift.source_require(s, 'id');
     IF NOT coalesce(audit BETWEEN 0 AND k, false) THEN
         RAISE invalid_parameter_value
             USING MESSAGE = 'the number of labels must be 0 or more, and audit at most that';
     END IF;
-    RETURN QUERY EXECUTE 'SELECT * FROM mdrift.loop_choose($1, $2, $3, $4, $5, $6)'
-    USING model, format('SELECT features FROM (%s) r WHERE %s', mdrift.source_query(s), settled),
-          format('SELECT features, id::text, (%s) IS TRUE FROM (%s) r', settled,
-                 mdrift.source_query(s, since, until)),
-          k, audit, coalesce(strategy, 'auto');
+    strategy := coalesce(strategy, 'auto');
+    RETURN QUERY SELECT * FROM mdrift.loop_choose(name, taken, period, k, audit, strategy)
+       UNION ALL SELECT * FROM mdrift.loop_choose(model, taken, period, k, audit, strategy);
 END
 $$;
 
@@ -58,15 +60,16 @@ $$;
 
 CREATE FUNCTION mdrift.pick(name text, k integer, since timestamptz DEFAULT NULL,
                             until timestamptz DEFAULT NULL, strategy text DEFAULT 'auto',
-                            audit integer DEFAULT 0, exclude anycompatiblearray DEFAULT NULL::text[])
+                            audit integer DEFAULT 0,
+                            exclude anycompatiblearray DEFAULT NULL::text[])
     RETURNS SETOF mdrift.choice LANGUAGE plpgsql ROWS 200
     SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     s mdrift.registry_settings := mdrift.registry_open(name, 'score');
     choices mdrift.choice[] := ARRAY(
         SELECT c FROM mdrift.loop_pick(
-            name, s, since, until,
-            'labelled' || coalesce(' OR id::text = ANY (' || quote_literal(exclude::text[]) || ')', ''),
+            name, NULL, s, since, until,
+            concat('labelled', ' OR id::text = ANY (' || quote_literal(exclude::text[]) || ')'),
             k, audit, strategy) c);
 BEGIN
     IF audit > 0 AND s.scores_table IS NOT NULL THEN
@@ -78,9 +81,10 @@ END
 $$;
 
 -- PostgreSQL cannot work out this result's type if another polymorphic argument has a default.
-CREATE FUNCTION mdrift.pick(id_type anyelement, name text, k integer, since timestamptz DEFAULT NULL,
-                            until timestamptz DEFAULT NULL, strategy text DEFAULT 'auto',
-                            audit integer DEFAULT 0, exclude text[] DEFAULT NULL)
+CREATE FUNCTION mdrift.pick(id_type anyelement, name text, k integer,
+                            since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                            strategy text DEFAULT 'auto', audit integer DEFAULT 0,
+                            exclude text[] DEFAULT NULL)
     RETURNS TABLE (rank integer, id anyelement, score real, reason text, twin_ids anyarray,
                    predicted_malicious boolean, p_malicious real, predicted_family text,
                    p_family real)
@@ -166,4 +170,5 @@ COMMENT ON FUNCTION mdrift.vector_key(mdrift.model, anycompatible)
 COMMENT ON FUNCTION mdrift.vector_key(text, anycompatible)
     IS 'a hash that identical vectors share; NULL if the model cannot read the features, by name';
 COMMENT ON FUNCTION mdrift.conflicting_labels IS 'identical vectors whose labels disagree';
-COMMENT ON FUNCTION mdrift.compare_versions IS 'the rows whose verdict differs between two versions';
+COMMENT ON FUNCTION mdrift.compare_versions
+    IS 'the rows whose verdict differs between two versions';

@@ -1,8 +1,8 @@
--- Replaying history through the code of pick and retrain. It writes nothing, so a standby can run it.
+-- Replaying history through the code of pick and retrain. It writes nothing.
 
 CREATE FUNCTION mdrift.loop_tally(model mdrift.model, labels text, OUT rows bigint,
-                                  OUT correct bigint, OUT wrong bigint, OUT tp bigint, OUT fp bigint,
-                                  OUT fn bigint, OUT tn bigint)
+                                  OUT correct bigint, OUT wrong bigint, OUT tp bigint,
+                                  OUT fp bigint, OUT fn bigint, OUT tn bigint)
     AS 'MODULE_PATHNAME', 'mdrift_loop_tally' LANGUAGE c STABLE STRICT;
 
 -- The condition for rows from before a time, or with one of the ids.
@@ -14,13 +14,13 @@ $$;
 
 CREATE FUNCTION mdrift.backtest(
     source regclass, train_until timestamptz, budget integer, label_delay interval DEFAULT '0',
-    period interval DEFAULT '1 month', since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-    strategy text DEFAULT 'auto', audit integer DEFAULT 0, options jsonb DEFAULT NULL,
-    id text DEFAULT NULL, features text DEFAULT 'features', columns text[] DEFAULT NULL,
-    malicious text DEFAULT 'malicious', family text DEFAULT 'family', seen_at text DEFAULT 'seen_at',
-    details boolean DEFAULT false)
-    RETURNS TABLE (period_start timestamptz, rows bigint, tp bigint, fp bigint, fn bigint, tn bigint,
-                   f1 double precision, fnr double precision, fpr double precision,
+    period interval DEFAULT '1 month', since timestamptz DEFAULT NULL,
+    until timestamptz DEFAULT NULL, strategy text DEFAULT 'auto', audit integer DEFAULT 0,
+    options jsonb DEFAULT NULL, id text DEFAULT NULL, features text DEFAULT 'features',
+    columns text[] DEFAULT NULL, malicious text DEFAULT 'malicious', family text DEFAULT 'family',
+    seen_at text DEFAULT 'seen_at', details boolean DEFAULT false)
+    RETURNS TABLE (period_start timestamptz, rows bigint, tp bigint, fp bigint, fn bigint,
+                   tn bigint, f1 double precision, fnr double precision, fpr double precision,
                    accuracy double precision, labels integer, version integer,
                    seconds double precision, picked text[], model mdrift.model)
     LANGUAGE plpgsql STABLE ROWS 36 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -33,8 +33,8 @@ DECLARE
     periods integer := 0;
     deployed mdrift.model;
     step record;
-    asked text[] := '{}';      -- the ids picked so far
-    due timestamptz[] := '{}'; -- when each one's label arrives
+    asked text[] := '{}'::text[];             -- the ids picked so far
+    due timestamptz[] := '{}'::timestamptz[]; -- when each one's label arrives
     revealed integer := 0;
     arrived integer;
 BEGIN
@@ -47,14 +47,15 @@ BEGIN
     EXECUTE format('SELECT max(seen_at) FROM (%s) r WHERE isfinite(seen_at)',
                    mdrift.source_query(s, train_until, until)) INTO last_seen;
     IF last_seen IS NULL THEN
-        RAISE no_data_found USING MESSAGE = format('%s has no row to replay after train_until', source);
+        RAISE no_data_found
+            USING MESSAGE = format('%s has no row to replay after train_until', source);
     ELSIF extract(epoch FROM last_seen - train_until) > 10000 * extract(epoch FROM period) THEN
         RAISE program_limit_exceeded USING MESSAGE = 'a backtest can have at most 10000 periods',
             HINT = 'Give a longer period, or an earlier until.';
     END IF;
 
     -- An empty pick has the arguments checked before the long part.
-    PERFORM mdrift.loop_pick(''::text, s, NULL, NULL, '', 0,
+    PERFORM mdrift.loop_pick('', NULL, s, NULL, NULL, '', 0,
                              CASE WHEN audit BETWEEN 0 AND budget THEN 0 END, strategy);
     deployed := mdrift.loop_fit(s, mdrift.source_query(s, since, train_until), NULL, options);
     version := 1;
@@ -74,7 +75,8 @@ BEGIN
                 deployed := step.model;
                 version := version + 1;
             ELSE
-                RAISE WARNING 'the retrain before % is not deployed: %', period_start, step.objection;
+                RAISE WARNING 'the retrain before % is not deployed: %', period_start,
+                step.objection;
             END IF;
         END IF;
 
@@ -82,11 +84,12 @@ BEGIN
                t.fn / nullif(t.tp + t.fn, 0)::float8, t.fp / nullif(t.fp + t.tn, 0)::float8,
                t.correct / nullif(t.correct + t.wrong, 0)::float8
         INTO rows, tp, fp, fn, tn, f1, fnr, fpr, accuracy
-        FROM mdrift.loop_tally(deployed, format('SELECT features, malicious, family FROM (%s) r',
-                                                mdrift.source_query(s, period_start, period_end))) t;
+        FROM mdrift.loop_tally(
+            deployed, format('SELECT features, malicious, family FROM (%s) r',
+                             mdrift.source_query(s, period_start, period_end))) t;
 
         picked := ARRAY(
-            SELECT c.id FROM mdrift.loop_pick(deployed, s, period_start, period_end,
+            SELECT c.id FROM mdrift.loop_pick(NULL, deployed, s, period_start, period_end,
                                               mdrift.loop_known(train_until, asked), budget, audit,
                                               strategy) c
             WHERE c.rank IS NOT NULL);
@@ -107,7 +110,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION mdrift.loop_tally IS 'internal: count right and wrong verdicts in a query''s rows';
+COMMENT ON FUNCTION mdrift.loop_tally
+    IS 'internal: count right and wrong verdicts in a query''s rows';
 COMMENT ON FUNCTION mdrift.loop_known IS 'internal: the rows whose labels a backtest has asked for';
 COMMENT ON FUNCTION mdrift.backtest
     IS 'replay history: predict each period, label its picks, retrain; a row a period';

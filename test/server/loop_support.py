@@ -73,7 +73,8 @@ def wrong_scores(db, table="samples", scores="samples_scores"):
     return one(
         db,
         f"""SELECT count(*) FROM {table} s FULL JOIN {scores} c USING (id)
-            LEFT JOIN LATERAL mdrift.score(mdrift.get_model('m', c.model_version), s.features) x ON true
+            LEFT JOIN LATERAL mdrift.score(mdrift.get_model('m', c.model_version), s.features) x
+                ON true
             WHERE s.id IS NULL OR c.id IS NULL OR ROW(x.*) IS DISTINCT FROM
                 (c.predicted_malicious, c.p_malicious, c.predicted_family, c.p_family,
                  c.nearest_family, c.drift, c.drift_p, c.is_drift, c.pseudo_loss, c.credibility,

@@ -93,8 +93,9 @@ def test_standby_and_subscribers(primary, start_server):
             own.execute("SELECT mdrift.set_source('m', 'samples'), mdrift.watch('m')")
             for subscriber in (own, whole):
                 name = subscriber.info.dbname
-                subscriber.execute(f"""CREATE SUBSCRIPTION {name} CONNECTION '{primary.conninfo("live")}'
-                                       PUBLICATION {name} WITH (create_slot = false)""")
+                subscriber.execute(f"""
+                    CREATE SUBSCRIPTION {name} CONNECTION '{primary.conninfo("live")}'
+                    PUBLICATION {name} WITH (create_slot = false)""")
             for subscriber in (own, whole):
                 eventually(
                     subscriber, "SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel", True
@@ -121,7 +122,8 @@ def test_a_shard_scores_what_arrives_through_a_foreign_partition(db, server):
                 OPTIONS (host '{server.folder}', dbname 'shard');
             CREATE USER MAPPING FOR postgres SERVER shard OPTIONS (user 'postgres');
             CREATE TABLE samples ({columns}) PARTITION BY HASH (id);
-            CREATE FOREIGN TABLE remote PARTITION OF samples FOR VALUES WITH (MODULUS 1, REMAINDER 0)
+            CREATE FOREIGN TABLE remote PARTITION OF samples
+                FOR VALUES WITH (MODULUS 1, REMAINDER 0)
                 SERVER shard OPTIONS (table_name 'samples')""")
         db.execute("SELECT mdrift.save('m', %s)", [one(shard, "SELECT mdrift.get_model('m')")])
         db.execute("SELECT mdrift.set_source('m', 'samples')")

@@ -175,7 +175,8 @@ def test_budget_and_delay(history):
 
 def test_backtest_of_families(history):
     history.execute("UPDATE samples SET family = 'normal' WHERE NOT malicious")
-    query = """SELECT tp, accuracy FROM mdrift.backtest('samples', '2020-02-01', 0, malicious => NULL,
+    query = """SELECT tp, accuracy FROM mdrift.backtest('samples', '2020-02-01', 0,
+                                                        malicious => NULL,
                    until => '2020-03-01', options => %s::jsonb || %s::jsonb)"""
     known_share = pytest.approx(2 / 3, abs=0.15)
     assert one(history, query, OPTIONS, "{}") == (None, known_share)

@@ -26,17 +26,19 @@ def test_a_name_stands_for_the_model_that_fit_gives(db):
     )
     assert one(
         db,
-        """SELECT bool_and(mdrift.score('m', features) = mdrift.score(mdrift.get_model('m'), features))
+        """SELECT bool_and(mdrift.score('m', features)
+            = mdrift.score(mdrift.get_model('m'), features))
            FROM samples""",
     )
     plan = "".join(column(db, "EXPLAIN VERBOSE SELECT mdrift.drift('m', features) FROM samples"))
     assert len(plan) < 500
 
+    count = "SELECT count(*) FROM samples WHERE (mdrift.predict('m', features)).predicted_malicious"
+    serial = one(db, count)
     db.execute("SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0")
     db.execute("SET jit_above_cost = 0")
-    count = "SELECT count(*) FROM samples WHERE (mdrift.predict('m', features)).predicted_malicious"
     assert "Gather" in "".join(column(db, f"EXPLAIN {count}"))
-    assert one(db, count) == 200
+    assert one(db, count) == serial > 0
 
 
 def test_retrain_sees_added_corrected_and_removed_labels(db):
@@ -69,7 +71,8 @@ def test_a_bad_or_failed_retrain_leaves_the_deployed_version(db):
                                                   "learning_rate": 1e30}')""")
 
     # A labelling pipeline that calls everything malware.
-    db.execute("""INSERT INTO samples SELECT i, '2020-02-01', ARRAY[sin(i), cos(i * 1.3), sin(i * 2.7)],
+    db.execute("""INSERT INTO samples SELECT i, '2020-02-01', ARRAY[sin(i), cos(i * 1.3),
+               sin(i * 2.7)],
                          true, 'a' FROM generate_series(1001, 4000) i""")
     messages = notices(db)
     assert one(db, "SELECT mdrift.retrain('m')") == 2

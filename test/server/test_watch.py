@@ -56,7 +56,7 @@ def test_scores_follow_every_change(db, layout):
         db.execute(statement)
         assert wrong_scores(db) == 0, statement
 
-    # New features keep the first verdict; a new row under an old id does not; a label changes nothing.
+    # New features keep the first verdict, a reused id does not, and a label changes nothing.
     db.execute("UPDATE samples SET family = 'c' WHERE id = 6")
     versions = "SELECT model_version, first_version FROM samples_scores WHERE id = %s"
     assert [one(db, versions, i) for i in (5, 2, 6)] == [(2, 1), (2, 2), (1, 1)]
@@ -202,7 +202,8 @@ def test_odd_names_and_types_under_a_path_that_shadows_the_catalog(db, id_type, 
     db.execute(f"""
         CREATE SCHEMA "My 'Data"; CREATE SCHEMA shadow;
         CREATE TABLE "My 'Data"."A ""b%s" AS
-            SELECT {id_value}::{id_type} AS "The Id", seen_at::timestamp AS "when", features[1] AS s,
+            SELECT {id_value}::{id_type} AS "The Id", seen_at::timestamp AS "when",
+                   features[1] AS s,
                    features[2] AS "f %I", label::int AS "Bad?"
             FROM ({generated(1, 300, "2020-01-01", True)}) g (id, seen_at, features, label);
         ALTER TABLE "My 'Data"."A ""b%s" ADD PRIMARY KEY ("The Id");
@@ -212,7 +213,8 @@ def test_odd_names_and_types_under_a_path_that_shadows_the_catalog(db, id_type, 
             AS 'SELECT shadow.fail(1, 1)::text';
         CREATE FUNCTION shadow.le(timestamptz, timestamptz) RETURNS boolean LANGUAGE sql
             AS 'SELECT shadow.fail(1, 1)';
-        CREATE OPERATOR shadow.<= (FUNCTION = shadow.le, LEFTARG = timestamptz, RIGHTARG = timestamptz);
+        CREATE OPERATOR shadow.<= (FUNCTION = shadow.le, LEFTARG = timestamptz,
+                                   RIGHTARG = timestamptz);
         SET search_path = shadow, pg_catalog;
         SELECT mdrift.train($$it's "%s"$$, $$"My 'Data"."A ""b%s"$$, columns => '{{s,"f %I"}}',
                             malicious => 'Bad?', seen_at => 'when', options => '{OPTIONS}');

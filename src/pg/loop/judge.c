@@ -51,21 +51,21 @@ static Guard compare(FunctionCallInfo fcinfo) {
     Guard guard = {0};
 
     for (Rows *rows = open_labels(PG_GETARG_TEXT_PP(2)); rows_next(rows);) {
-        Scorer *old = call_model(fcinfo);
-        Features features = rows_features(rows, old->model);
+        Scorer *older = call_model(fcinfo);
+        Features features = rows_features(rows, older->model);
         uint32 index = features.row ? keymap_find(&held_out, features.fingerprint) : MD_NONE;
-        bool malware = is_malware(rows, old->model);
+        bool malware = is_malware(rows, older->model);
 
-        if (index == MD_NONE || !has_label(rows, old->model) || counted[index] & 1 << malware)
+        if (index == MD_NONE || !has_label(rows, older->model) || counted[index] & 1 << malware)
             continue;
         counted[index] |= 1 << malware;
 
-        bool was_right = is_right(rows, old->model, side_of_row(old, features.row));
-        Scorer *new = model_cache_get(&digest, PG_GETARG_DATUM(1));
+        bool was_right = is_right(rows, older->model, side_of_row(older, features.row));
+        Scorer *newer = model_cache_get(&digest, PG_GETARG_DATUM(1));
 
-        features = rows_features(rows, new->model);
+        features = rows_features(rows, newer->model);
         guard_add(&guard, malware, was_right,
-                  features.row && is_right(rows, new->model, side_of_row(new, features.row)));
+                  features.row && is_right(rows, newer->model, side_of_row(newer, features.row)));
     }
     return guard;
 }

@@ -12,8 +12,9 @@
 /* The query's columns after the features. The last three are of the row's present score. */
 enum { ID = 1, LABELLED, SCORED_AT, VERSION, VECTOR_KEY };
 
-static bool is_current(const Rows *rows, const Batch *batch, const Features *features) {
-    return !rows->nulls[VERSION] && DatumGetInt32(rows->values[VERSION]) == batch->version.number &&
+static bool is_current(const Rows *rows, const Deployed *deployed, const Features *features) {
+    return !rows->nulls[VERSION] &&
+           DatumGetInt32(rows->values[VERSION]) == deployed->version.number &&
            rows->nulls[VECTOR_KEY] == !features->row &&
            (!features->row ||
             (uint64)DatumGetInt64(rows->values[VECTOR_KEY]) == features->fingerprint);
@@ -28,21 +29,22 @@ static uint64 rescore(const char *name, const Settings *settings, const char *qu
                          BOOLOID, TIMESTAMPTZOID, INT4OID, INT8OID};
     Rows *rows = rows_open(query, types, lengthof(types));
     ScoresTable *table = scores_table_open(settings);
-    Batch batch = batch_begin(table, name);
+    Batch batch = batch_begin(table);
+    Deployed *deployed = deployed_create(name, VECTORS_IN_A_BATCH, CurrentMemoryContext);
     bool any_scored = false;
 
     while (rows_next(rows)) {
-        Features features = batch_read(&batch, rows->reader, rows->values[0], rows->nulls[0]);
+        Features features = deployed_read(deployed, rows->reader, rows->values[0], rows->nulls[0]);
         bool has_score = !rows->nulls[SCORED_AT];
         Entry entry = {.id = rows->values[ID],
                        .labelled = DatumGetBool(rows->values[LABELLED]),
                        .newest =
                            has_score ? DatumGetTimestampTz(rows->values[SCORED_AT]) : DT_NOBEGIN};
 
-        if (rows->nulls[ID] || is_current(rows, &batch, &features))
+        if (rows->nulls[ID] || is_current(rows, deployed, &features))
             continue;
         any_scored |= has_score;
-        batch_add(&batch, &entry, &features);
+        batch_add(&batch, deployed, &entry, &features);
     }
 
     uint64 written = batch_end(&batch, any_scored ? REPLACE_SCORES : ADD_SCORES);

@@ -6,15 +6,10 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
-#include "core/arrays.h"
 #include "pg/loop/scores_table.h"
-
-/* About 16 MB of remembered scores. */
-#define MAX_REMEMBERED 65536
 
 /* A batch has these columns, and then those of mdrift.scores. The table has all from STORED on. */
 static const struct {
@@ -155,63 +150,8 @@ void scores_table_tidy(ScoresTable *table) {
     run(table, REMOVE_ORPHANS);
 }
 
-Batch batch_begin(ScoresTable *table, const char *name) {
-    return (Batch){.table = table,
-                   .rows = tuplestore_begin_heap(false, false, work_mem),
-                   .name = name,
-                   .now = GetCurrentTimestamp(),
-                   .context = CurrentMemoryContext};
-}
-
-static Scorer *scorer_of(Batch *batch) {
-    return model_cache_get(&batch->version.digest, batch->version.value);
-}
-
-static void find_version(void *argument) {
-    Batch *batch = argument;
-
-    batch->version = registry_version(batch->name, NULL, RIGHT_NONE);
-}
-
-static bool is_missing_model(int sqlstate) {
-    return sqlstate == ERRCODE_UNDEFINED_OBJECT;
-}
-
-Features batch_read(Batch *batch, Reader *reader, Datum value, bool is_null) {
-    if (!batch->memory) {
-        MemoryContext previous = MemoryContextSwitchTo(batch->context);
-
-        /* A transaction's snapshot can be older than the model. */
-        batch->failure = attempt(find_version, batch, is_missing_model);
-        batch->memory =
-            AllocSetContextCreate(batch->context, "mdrift scores", ALLOCSET_DEFAULT_SIZES);
-        MemoryContextSwitchTo(previous);
-    }
-    if (batch->failure)
-        return (Features){.problem = batch->failure};
-    return features_read(reader, value, is_null, scorer_of(batch)->model);
-}
-
-static const Columns *scores_of(Batch *batch, const Features *features) {
-    if (batch->vector_index.count == MAX_REMEMBERED) {
-        MemoryContextReset(batch->memory);
-        batch->vector_index = (KeyMap){0};
-        batch->vectors = NULL;
-        batch->vector_capacity = 0;
-    }
-
-    Scorer *scorer = scorer_of(batch);
-    MemoryContext previous = MemoryContextSwitchTo(batch->memory);
-    size_t known = batch->vector_index.count;
-    uint32 vector = keymap_intern(&batch->vector_index, features->fingerprint);
-
-    if (vector == known) {
-        ARRAY_RESERVE(batch->vectors, batch->vector_capacity, known + 1);
-        scorer_load(scorer, features->row);
-        columns_add_scores(&batch->vectors[vector], scorer);
-    }
-    MemoryContextSwitchTo(previous);
-    return &batch->vectors[vector];
+Batch batch_begin(ScoresTable *table) {
+    return (Batch){table, tuplestore_begin_heap(false, false, work_mem), GetCurrentTimestamp()};
 }
 
 static void put(Batch *batch, Columns *columns) {
@@ -220,9 +160,9 @@ static void put(Batch *batch, Columns *columns) {
     tuplestore_putvalues(batch->rows, batch->table->batch, columns->values, columns->nulls);
 }
 
-void batch_add(Batch *batch, const Entry *entry, const Features *features) {
+void batch_add(Batch *batch, Deployed *deployed, const Entry *entry, const Features *features) {
     bool scored = features->row != NULL;
-    const Columns *scores = scored ? scores_of(batch, features) : NULL;
+    const Columns *scores = scored ? deployed_scores(deployed, features) : NULL;
     Columns columns = {0};
 
     column_add(&columns, entry->id, true);
@@ -230,8 +170,8 @@ void batch_add(Batch *batch, const Entry *entry, const Features *features) {
     column_add(&columns, BoolGetDatum(entry->inserted), true);
     column_add(&columns, TimestampTzGetDatum(entry->newest), true);
     column_add(&columns, TimestampTzGetDatum(batch->now), true);
-    column_add(&columns, Int32GetDatum(batch->version.number), batch->version.number != 0);
-    column_add(&columns, scored ? Float8GetDatum(scorer_of(batch)->model->options.drift_alpha) : 0,
+    column_add(&columns, Int32GetDatum(deployed->version.number), deployed->version.number != 0);
+    column_add(&columns, scored ? Float8GetDatum(deployed_model(deployed)->options.drift_alpha) : 0,
                scored);
     column_add(&columns, scored ? 0 : CStringGetTextDatum(features->problem), !scored);
     column_add(&columns, Int64GetDatum((int64)features->fingerprint), scored);

@@ -5,8 +5,10 @@
 #include "datatype/timestamp.h"
 #include "utils/tuplestore.h"
 
-#include "pg/call.h"
-#include "pg/loop/rows.h"
+#include "pg/loop/deployed.h"
+
+/* For deployed_create. */
+#define VECTORS_IN_A_BATCH 65536
 
 typedef enum Statement { ADD_SCORES, REPLACE_SCORES, REMOVE_SCORES, REMOVE_ORPHANS } Statement;
 
@@ -28,17 +30,7 @@ void scores_table_tidy(ScoresTable *table);
 typedef struct Batch {
     ScoresTable *table;
     Tuplestorestate *rows;
-    const char *name;
-    Version version;     /* looked up for the first row; its number is 0 until then */
-    const char *failure; /* why there is none */
     TimestampTz now;
-
-    /* The scores of the last vectors met, so that twins are scored once. */
-    MemoryContext context;
-    MemoryContext memory;
-    KeyMap vector_index;
-    Columns *vectors;
-    size_t vector_capacity;
 } Batch;
 
 /* What the batch needs to know of a source row, besides its features. */
@@ -50,12 +42,8 @@ typedef struct Entry {
 } Entry;
 
 /* These need a connection to SPI, and write with the current user's rights. */
-Batch batch_begin(ScoresTable *table, const char *name);
-
-/* Read features for the deployed version. */
-Features batch_read(Batch *batch, Reader *reader, Datum value, bool is_null);
-
-void batch_add(Batch *batch, const Entry *entry, const Features *features);
+Batch batch_begin(ScoresTable *table);
+void batch_add(Batch *batch, Deployed *deployed, const Entry *entry, const Features *features);
 void batch_add_id(Batch *batch, Datum id);
 
 /* Run the statement, and its counterpart for the rows that it missed. Returns the rows written. */

@@ -17,18 +17,28 @@
 
 #include "pg/loop/watch.h"
 
+/* Each partition that a statement writes to remembers its own. */
+#define VECTORS_IN_A_PARTITION 4096
+
+/* In fn_extra, which for a trigger lasts one statement. */
+typedef struct Firing {
+    Deployed *deployed;
+    bool warned;
+} Firing;
+
 typedef struct Changes {
     const Watch *watch;
+    Deployed *deployed;
     Batch scored;
     Batch removed;
 } Changes;
 
-static bool same_column(TupleTableSlot *old, TupleTableSlot *new, AttrNumber number) {
-    Form_pg_attribute column = TupleDescAttr(new->tts_tupleDescriptor, number - 1);
+static bool same_column(TupleTableSlot *older, TupleTableSlot *newer, AttrNumber number) {
+    Form_pg_attribute column = TupleDescAttr(newer->tts_tupleDescriptor, number - 1);
     bool old_is_null;
     bool new_is_null;
-    Datum before = slot_getattr(old, number, &old_is_null);
-    Datum after = slot_getattr(new, number, &new_is_null);
+    Datum before = slot_getattr(older, number, &old_is_null);
+    Datum after = slot_getattr(newer, number, &new_is_null);
 
     if (old_is_null || new_is_null)
         return old_is_null == new_is_null;
@@ -36,9 +46,9 @@ static bool same_column(TupleTableSlot *old, TupleTableSlot *new, AttrNumber num
            datum_image_eq(before, after, column->attbyval, column->attlen);
 }
 
-static bool same_features(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new) {
+static bool same_features(const Watch *watch, TupleTableSlot *older, TupleTableSlot *newer) {
     for (int i = 0; i < watch->feature_count; i++)
-        if (!same_column(old, new, watch->features[i]))
+        if (!same_column(older, newer, watch->features[i]))
             return false;
     return true;
 }
@@ -70,25 +80,26 @@ static bool is_labelled(const Watch *watch, TupleTableSlot *row) {
 }
 
 /* An insert has no old row, and a delete no new one. */
-static void add_change(Changes *changes, TupleTableSlot *old, TupleTableSlot *new) {
+static void add_change(Changes *changes, TupleTableSlot *older, TupleTableSlot *newer) {
     const Watch *watch = changes->watch;
-    bool same_id = old && new &&same_column(old, new, watch->id);
+    bool same_id = older && newer && same_column(older, newer, watch->id);
     bool is_null;
 
-    if (old && !same_id && !slot_attisnull(old, watch->id))
-        batch_add_id(&changes->removed, slot_getattr(old, watch->id, &is_null));
-    if (!new || slot_attisnull(new, watch->id) || (same_id && same_features(watch, old, new)))
+    if (older && !same_id && !slot_attisnull(older, watch->id))
+        batch_add_id(&changes->removed, slot_getattr(older, watch->id, &is_null));
+    if (!newer || slot_attisnull(newer, watch->id) ||
+        (same_id && same_features(watch, older, newer)))
         return;
 
     /* A user's own trigger may already have updated the row that this statement inserted. */
-    Entry entry = {.id = slot_getattr(new, watch->id, &is_null),
-                   .labelled = is_labelled(watch, new),
+    Entry entry = {.id = slot_getattr(newer, watch->id, &is_null),
+                   .labelled = is_labelled(watch, newer),
                    .inserted = !same_id,
-                   .newest = old ? DT_NOEND : GetCurrentStatementStartTimestamp() - 1};
-    Datum value = features_of(watch, new, &is_null);
-    Features features = batch_read(&changes->scored, watch->reader, value, is_null);
+                   .newest = older ? DT_NOEND : GetCurrentStatementStartTimestamp() - 1};
+    Datum value = features_of(watch, newer, &is_null);
+    Features features = deployed_read(changes->deployed, watch->reader, value, is_null);
 
-    batch_add(&changes->scored, &entry, &features);
+    batch_add(&changes->scored, changes->deployed, &entry, &features);
 }
 
 /* Other triggers read the same transition table, so we take a read pointer of our own. */
@@ -106,29 +117,28 @@ static bool read_next(Tuplestorestate *rows, TupleTableSlot *slot) {
 
 /* An update's two transition tables list its rows in the same order. */
 static void add_statement(Changes *changes, const TriggerData *trigger) {
-    TupleTableSlot *old = start_reading(trigger->tg_oldtable, trigger->tg_relation);
-    TupleTableSlot *new = start_reading(trigger->tg_newtable, trigger->tg_relation);
+    TupleTableSlot *older = start_reading(trigger->tg_oldtable, trigger->tg_relation);
+    TupleTableSlot *newer = start_reading(trigger->tg_newtable, trigger->tg_relation);
     MemoryContext outer = CurrentMemoryContext;
     MemoryContext per_row = AllocSetContextCreate(outer, "mdrift row", ALLOCSET_DEFAULT_SIZES);
 
-    while ((old || new) && read_next(trigger->tg_oldtable, old) &&
-           read_next(trigger->tg_newtable, new)) {
+    while ((older || newer) && read_next(trigger->tg_oldtable, older) &&
+           read_next(trigger->tg_newtable, newer)) {
         CHECK_FOR_INTERRUPTS();
         MemoryContextSwitchTo(per_row);
-        add_change(changes, old, new);
+        add_change(changes, older, newer);
         MemoryContextSwitchTo(outer);
         MemoryContextReset(per_row);
     }
-    if (old)
-        ExecDropSingleTupleTableSlot(old);
-    if (new)
-        ExecDropSingleTupleTableSlot(new);
+    if (older)
+        ExecDropSingleTupleTableSlot(older);
+    if (newer)
+        ExecDropSingleTupleTableSlot(newer);
 }
 
-static void follow(const Watch *watch, const TriggerData *trigger) {
+static void follow(const Watch *watch, Deployed *deployed, const TriggerData *trigger) {
     TriggerEvent event = trigger->tg_event;
-    Changes changes = {watch, batch_begin(watch->table, watch->name),
-                       batch_begin(watch->table, watch->name)};
+    Changes changes = {watch, deployed, batch_begin(watch->table), batch_begin(watch->table)};
 
     if (TRIGGER_FIRED_BY_TRUNCATE(event))
         scores_table_tidy(watch->table);
@@ -150,11 +160,24 @@ static bool is_subscribed(Oid relation) {
     return any;
 }
 
+static Firing *firing_of(FmgrInfo *function, const TriggerData *trigger) {
+    if (!function->fn_extra) {
+        Firing *firing = MemoryContextAllocZero(function->fn_mcxt, sizeof(Firing));
+
+        firing->deployed = deployed_create(
+            MemoryContextStrdup(function->fn_mcxt, trigger->tg_trigger->tgargs[0]),
+            TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ? VECTORS_IN_A_PARTITION : VECTORS_IN_A_BATCH,
+            function->fn_mcxt);
+        function->fn_extra = firing;
+    }
+    return function->fn_extra;
+}
+
 /* A broken watch must not stop the table's writers. Its rows show as unscored in the view. */
-static void warn_once(FunctionCallInfo fcinfo, const TriggerData *trigger, const char *problem) {
-    if (fcinfo->flinfo->fn_extra || TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+static void warn_once(Firing *firing, const TriggerData *trigger, const char *problem) {
+    if (firing->warned || TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
         return;
-    fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+    firing->warned = true;
     ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("model \"%s\" cannot score table \"%s\": %s", trigger->tg_trigger->tgargs[0],
                    RelationGetRelationName(trigger->tg_relation), problem),
@@ -177,17 +200,18 @@ Datum mdrift_loop_follow(PG_FUNCTION_ARGS) {
     if (replica && !IsLogicalWorker())
         return PointerGetDatum(NULL);
 
+    Firing *firing = firing_of(fcinfo->flinfo, trigger);
     const Watch *watch = watch_find(trigger, &problem);
 
     if (!watch)
-        warn_once(fcinfo, trigger, problem);
+        warn_once(firing, trigger, problem);
 
     /* A publisher that sends the scores too would collide with ours. */
     else if (!replica || !is_subscribed(watch->settings.scores)) {
         Identity caller = identity_assume(watch->owner);
 
         SPI_connect();
-        follow(watch, trigger);
+        follow(watch, firing->deployed, trigger);
         SPI_finish();
         identity_restore(caller);
     }
