@@ -121,12 +121,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--options", type=json.loads, default={}, help="JSON for mdrift.fit")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
     with psycopg.connect(autocommit=True) as db:
         for task in arguments.tasks:
             runs: list[Figures] = []
-            for seed in range(arguments.seeds):
+            for seed in arguments.seeds:
                 for figures in TASKS[task](db, {**arguments.options, "seed": seed}):
                     runs.append(figures)
                     _show(f"  {task}, seed {seed}", [figures])

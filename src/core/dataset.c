@@ -101,7 +101,7 @@ static void scale_examples(Dataset *dataset, const Vocabulary *vocabulary) {
     }
 }
 
-void dataset_encode(Dataset *dataset, const Vocabulary *vocabulary) {
+static void free_rows(Dataset *dataset) {
     const Example *examples = dataset->examples;
 
     for (uint32_t i = 0; dataset->columns > 0 && i < dataset->training_count; i++) {
@@ -109,12 +109,24 @@ void dataset_encode(Dataset *dataset, const Vocabulary *vocabulary) {
             md_free(examples[i].row.column);
         md_free(examples[i].row.value);
     }
+    dataset->columns = 0;
     dataset->training_rows = dataset->training_entries = 0;
+}
+
+void dataset_encode(Dataset *dataset, const Vocabulary *vocabulary) {
+    free_rows(dataset);
     dataset->branches = vocabulary->branches;
     dataset->columns = vocabulary->count;
     dataset->mapper = mapper_make(vocabulary);
     dataset->sample.known = sparse_row_make(dataset->columns);
     scale_examples(dataset, vocabulary);
+}
+
+void dataset_hold_none_out(Dataset *dataset, const Vocabulary *vocabulary) {
+    free_rows(dataset);
+    dataset->training_count = 0;
+    order_examples(dataset, MD_NEW(bool, dataset->corpus->vector_index.count));
+    dataset_encode(dataset, vocabulary);
 }
 
 Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start) {

@@ -43,6 +43,9 @@ Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start)
 /* Scale the training examples, again if the vocabulary has changed. */
 void dataset_encode(Dataset *dataset, const Vocabulary *vocabulary);
 
+/* Make training examples of the held-out ones too. */
+void dataset_hold_none_out(Dataset *dataset, const Vocabulary *vocabulary);
+
 /* The example in the user's units, until the next call. */
 const Sample *dataset_sample(Dataset *dataset, const Example *example);
 

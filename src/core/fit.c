@@ -27,6 +27,17 @@ static void check_feature_names(const Corpus *corpus) {
                  "option \"feature_names\" has %u names for %u features", names, corpus->width);
 }
 
+/* What was measured on the held-out rows stands. */
+static void finish_on_all_rows(Model *model, Dataset *dataset, Finish finish) {
+    float sharpness = model->centroids.sharpness;
+
+    dataset_hold_none_out(dataset, &model->vocabulary);
+    recipe_finish_network(model, dataset, finish);
+    centroids_learn(model, dataset);
+    model->centroids.sharpness = sharpness;
+    references_choose(model, dataset);
+}
+
 Model *model_fit(const Corpus *corpus, const Model *start) {
     Model *model = MD_NEW(Model, 1);
 
@@ -37,10 +48,11 @@ Model *model_fit(const Corpus *corpus, const Model *start) {
     model->distinct_rows = corpus->vector_index.count;
 
     Dataset *dataset = dataset_prepare(model, corpus, start);
+    Finish finish = {0};
 
     recipe_weigh(dataset, &model->options);
     if (model->options.method != METHOD_TREES) {
-        recipe_train_network(model, dataset, start);
+        finish = recipe_train_network(model, dataset, start);
         centroids_learn(model, dataset);
     }
     if (!model_is_published(model))
@@ -50,5 +62,7 @@ Model *model_fit(const Corpus *corpus, const Model *start) {
         blend_learn(model, dataset);
     calibration_learn(model, dataset);
     verdict_cut_require(model);
+    if (finish.epochs > 0)
+        finish_on_all_rows(model, dataset, finish);
     return model;
 }

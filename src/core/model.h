@@ -66,6 +66,7 @@ typedef struct Model {
     Stack encoder;
     Stack head;
     Stack decoder;
+    Stack calibrated; /* of cade: the encoder before it met the held-out rows, for warm starts */
     LossCurve curve;
     Forest verdict_trees;
     BaseTrees base;

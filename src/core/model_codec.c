@@ -12,6 +12,7 @@ static void network_codec(Codec *codec, Model *model) {
                   "encoder");
     stack_codec(codec, &model->head, embedding_width(model));
     stack_codec(codec, &model->decoder, embedding_width(model));
+    stack_codec(codec, &model->calibrated, columns);
 
     uint32_t outputs = stack_outputs(&model->head);
 

@@ -8,8 +8,15 @@
 /* Set the weight of every example. */
 void recipe_weigh(Dataset *dataset, const Options *options);
 
+/* The epochs that a method keeps for after calibration, to spend on all rows. Often none. */
+typedef struct Finish {
+    uint64_t epochs;
+    double rate;
+} Finish;
+
 /* Train the model's stacks, from those of `start` where their shapes agree. */
-void recipe_train_network(Model *model, const Dataset *dataset, const Model *start);
+Finish recipe_train_network(Model *model, const Dataset *dataset, const Model *start);
+void recipe_finish_network(Model *model, const Dataset *dataset, Finish finish);
 
 /* Train the model's forests. */
 void recipe_train_trees(Model *model, Dataset *dataset, const Model *start);

@@ -12,6 +12,12 @@
 /* The published warm start takes 100 epochs after 250. */
 #define WARM_EPOCH_SHARE 0.4
 
+/*
+ * CADE learns small families from very few distinct rows, and does much worse without those that
+ * are held out. So it is calibrated when it has nearly settled, and spends its last epochs on all.
+ */
+#define CADE_FINISH_SHARE 0.15
+
 #define AUTO_HEAD_WIDTH 64
 #define AUTO_EPOCHS 12
 #define AUTO_MIN_STEPS 600
@@ -65,8 +71,12 @@ static bool same_shape(const Stack *a, const Stack *b, bool same_outputs) {
     return a->depth == b->depth;
 }
 
+static const Stack *encoder_to_continue(const Model *start) {
+    return start->calibrated.depth > 0 ? &start->calibrated : &start->encoder;
+}
+
 static bool can_inherit(const Model *model, const Model *start) {
-    return same_shape(&model->encoder, &start->encoder, true) &&
+    return same_shape(&model->encoder, encoder_to_continue(start), true) &&
            same_shape(&model->head, &start->head, false) &&
            same_shape(&model->decoder, &start->decoder, false);
 }
@@ -80,7 +90,7 @@ static void inherit_stacks(Model *model, const Model *start) {
 
         classes[i] = from < stack_outputs(&start->head) ? from : MD_NONE;
     }
-    stack_inherit(&model->encoder, &start->encoder, columns, NULL);
+    stack_inherit(&model->encoder, encoder_to_continue(start), columns, NULL);
     stack_inherit(&model->head, &start->head, NULL, classes);
     stack_inherit(&model->decoder, &start->decoder, NULL, columns);
 }
@@ -139,7 +149,7 @@ static Sampler *assemble(Trainer *trainer, Model *model) {
                                                                rng);
 }
 
-void recipe_train_network(Model *model, const Dataset *dataset, const Model *start) {
+Finish recipe_train_network(Model *model, const Dataset *dataset, const Model *start) {
     const Options *options = &model->options;
 
     if (start && (start->options.method != options->method || start->encoder.depth == 0))
@@ -155,6 +165,30 @@ void recipe_train_network(Model *model, const Dataset *dataset, const Model *sta
         trainer_create(dataset, options, &model->encoder, optimizer_of(options->method, warm),
                        model_stream(model, STREAM_DROPOUT));
     Sampler *sampler = assemble(trainer, model);
+    Schedule schedule = schedule_of(dataset, sampler, options, warm);
+    uint64_t epochs = schedule.steps / sampler->steps_per_epoch;
+    Finish finish = {.rate = schedule.rate};
 
-    trainer_run(&model->curve, trainer, sampler, schedule_of(dataset, sampler, options, warm));
+    if (options->method == METHOD_CADE && dataset->training_count < dataset->count)
+        finish.epochs = (uint64_t)(CADE_FINISH_SHARE * (double)epochs);
+    schedule.steps -= finish.epochs * sampler->steps_per_epoch;
+    trainer_run(&model->curve, trainer, sampler, schedule);
+    return finish;
+}
+
+void recipe_finish_network(Model *model, const Dataset *dataset, Finish finish) {
+    Trainer *trainer = trainer_create(dataset, &model->options, &model->encoder,
+                                      optimizer_of(model->options.method, true),
+                                      model_stream(model, STREAM_DROPOUT));
+    Sampler *sampler = assemble(trainer, model);
+    LossCurve rest;
+
+    model->calibrated = stack_copy(&model->encoder);
+    trainer_run(&rest, trainer, sampler,
+                (Schedule){.steps = finish.epochs * sampler->steps_per_epoch,
+                           .rate = finish.rate,
+                           .decay = 1});
+    model->curve.steps += rest.steps;
+    for (uint32_t i = 0; i < rest.count && model->curve.count < MAX_CURVE_POINTS; i++)
+        model->curve.loss[model->curve.count++] = rest.loss[i];
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/arrays.h"
 #include "core/kernels.h"
 
 size_t stack_parameters(const Stack *stack) {
@@ -50,6 +51,16 @@ void stack_inherit(Stack *stack, const Stack *start, const uint32_t *input_map,
         }
         inherit_row(layer->bias, layer->out, source->bias, outputs);
     }
+}
+
+Stack stack_copy(const Stack *stack) {
+    Stack copy = *stack;
+
+    for (Layer *layer = copy.layer; layer < copy.layer + copy.depth; layer++) {
+        layer->weight = array_copy(layer->weight, (size_t)layer->in * layer->out * sizeof(float));
+        layer->bias = array_copy(layer->bias, layer->out * sizeof(float));
+    }
+    return copy;
 }
 
 StackScratch stack_scratch_make(const Stack *stack) {

@@ -47,6 +47,8 @@ void stack_create(Stack *out, const uint32_t *widths, uint32_t depth, Rng *rng);
 void stack_inherit(Stack *stack, const Stack *start, const uint32_t *input_map,
                    const uint32_t *output_map);
 
+Stack stack_copy(const Stack *stack);
+
 StackScratch stack_scratch_make(const Stack *stack);
 
 /* out[outputs] for one row. */
