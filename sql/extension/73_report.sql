@@ -56,6 +56,10 @@ th { color: var(--soft); font-weight: 500; overflow-wrap: normal }
 th, td { padding: .3rem .5rem .3rem 0; border-top: 1px solid var(--rule); text-align: left;
   vertical-align: top }
 .n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
+.n + .n { padding-left: .5rem }
+@media (max-width: 30rem) {
+  .features tr { display: grid; grid-template-columns: repeat(3, 1fr) }
+  .features tr > :first-child { grid-column: 1 / -1 } .features .n { padding-top: 0; border: 0 } }
 details { padding: .4rem 0 } details + details { border-top: 1px solid var(--rule) }
 summary { cursor: pointer } ul { margin: .3rem 0; padding-left: 1.1rem }
 $css$
@@ -130,7 +134,7 @@ BEGIN
         SELECT string_agg(format(
             '<circle class="%%s" cx="%%s" cy="%%s" r="3"><title>%%s</title></circle>', kind,
             coalesce(round(8 + 584 * (x - x0) / nullif(x1 - x0, 0)), 300),
-            coalesce(round(352 - 344 * (y - y0) / nullif(y1 - y0, 0)), 180),
+            coalesce(round(392 - 384 * (y - y0) / nullif(y1 - y0, 0)), 200),
             mdrift.report_text(concat_ws(', near ', id, nearest_family))), '' ORDER BY is_drift)
         FROM points, (SELECT min(x), max(x), min(y), max(y) FROM points) b (x0, x1, y0, y1)
     $sql$, rows) INTO points USING name;
@@ -138,7 +142,7 @@ BEGIN
         'Embedding',
         'A sample of distinct rows: <b class="drift">drifting</b>, or else predicted '
         '<b class="malware">malicious</b> or <b class="benign">not</b>.',
-        '<svg viewBox="0 0 600 360" role="img" aria-label="Scatter plot of the rows">' || points
+        '<svg viewBox="0 0 600 400" role="img" aria-label="Scatter plot of the rows">' || points
         || '</svg>', 'There are no scored rows.');
 END
 $$;
@@ -152,15 +156,18 @@ BEGIN
     INTO candidates USING name;
     RETURN mdrift.report_section(
         'Candidate families', 'The largest groups of drifting rows, and what marks each.',
-        '<table><tr><th class="n">Rows<th class="n">Example<th>Nearest<th>Marked by' || (
-            SELECT string_agg(format(
-                '<tr><td class="n">%s<td style="text-align:right">%s<td>%s<td>%s', c.size,
-                mdrift.report_text(c.representative), mdrift.report_text(c.nearest_family),
-                (SELECT string_agg(CASE WHEN t.missing THEN 'NULL '
-                                        WHEN t.mean < t.training_mean THEN 'less ' ELSE '' END
-                                   || mdrift.report_feature(t.feature, t.category), '<br>')
-                 FROM unnest(c.traits[:3]) t)), E'\n' ORDER BY c.candidate)
-            FROM unnest(candidates[:5]) c) || '</table>',
+        (SELECT string_agg(format(
+                    '<details%s><summary><b>%s rows</b> like row %s, nearest to %s</summary>'
+                    '<ul>%s</ul></details>',
+                    CASE WHEN c.candidate <= 2 THEN ' open' END, c.size,
+                    mdrift.report_text(c.representative),
+                    coalesce(mdrift.report_text(c.nearest_family), 'no known family'),
+                    (SELECT string_agg('<li>' || CASE WHEN t.missing THEN 'NULL in '
+                                                      WHEN t.mean < t.training_mean THEN 'less of '
+                                                      ELSE '' END
+                                       || mdrift.report_feature(t.feature, t.category), '')
+                     FROM unnest(c.traits[:4]) t)), E'\n' ORDER BY c.candidate)
+         FROM unnest(candidates[:5]) c),
         'No drifting rows form a group.');
 END
 $$;
@@ -176,7 +183,8 @@ BEGIN
         'Features that moved most',
         'The share of rows that have each, or a number''s median. <b class="drift">Orange</b> '
         'distances are significant and large.',
-        '<table><tr><th>Feature<th class="n">Training<th class="n">Now<th class="n">Distance' || (
+        '<table class="features"><tr><th>Feature<th class="n">Training<th class="n">Now'
+        '<th class="n">Distance' || (
             SELECT string_agg(format(
                 '<tr><td>%s %s<td class="n">%s<td class="n">%s<td class="n%s">%s',
                 mdrift.report_feature(feature, category), status,
@@ -185,7 +193,7 @@ BEGIN
                 CASE WHEN drifted THEN ' alert' END, round(js_distance::numeric, 2)), E'\n')
             FROM (SELECT * FROM mdrift.compare(mdrift.monitor_reference(name, NULL, NULL), profile,
                                                feature_names => mdrift.monitor_feature_names(name))
-                  WHERE kind <> 'categorical' OR reference_nulls <> current_nulls LIMIT 12) c)
+                  WHERE kind <> 'categorical' OR reference_nulls <> current_nulls LIMIT 10) c)
         || '</table>', 'There are no rows to compare with the labelled ones.');
 END
 $$;

@@ -176,6 +176,8 @@ def test_a_model_of_families_on_columns(db):
     assert [verdict.split()[0] for (verdict,) in verdicts] == ["frontier"] * 3
     (row,) = query(db, "SELECT * FROM mdrift.space_drift('w', '2020-02-01', options => %s)", TREES)
     assert (row.metric, row.frozen, row.verdict) == ("accuracy", 0, "data-space drift")
+    with pytest.raises(psycopg.DataError, match="current period has no labelled row"):
+        db.execute("SELECT mdrift.frontier_drift('w', '2030-01-01')")
     with pytest.raises(psycopg.DataError, match="two periods"):
         db.execute("SELECT mdrift.space_drift('w', '2020-02-01', period => 'year')")
     with pytest.raises(psycopg.DataError, match="unknown period"):

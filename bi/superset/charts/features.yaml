@@ -3,7 +3,8 @@ viz_type: table
 params:
   viz_type: table
   query_mode: raw
-  all_columns: [period_start, feature, category, reference_rate, current_rate, js_distance, drifted]
+  all_columns: [period_start, js_distance, reference_rate, current_rate, feature, category]
+  allow_render_html: false
   order_by_cols: ['["period_start", false]', '["js_distance", false]']
   table_timestamp_format: "%Y-%m"
   row_limit: 100

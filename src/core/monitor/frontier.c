@@ -77,7 +77,7 @@ static uint32_t list_classes(ClassDrift *out, const Frontier *frontier, uint32_t
             order[families++] = (Ranked){UINT64_MAX - (uint64_t)family->rows.rows[CURRENT],
                                          fingerprint_of_name(span_at(names, label)), label};
     }
-    if (labels > 0 && frontier->scorer->model->classes.hierarchical) {
+    if (frontier->scorer->model->classes.hierarchical) {
         out[count] = frontier->by_label[LABEL_BENIGN];
         out[count++].name = string_at(names, LABEL_BENIGN);
         out[count++] = malware;
@@ -139,9 +139,15 @@ ClassDrift *frontier_diagnose(uint32_t *count, const Frontier *frontier) {
     uint32_t labels = (uint32_t)MD_MIN(frontier->labels->label_name.count, frontier->capacity);
     ClassDrift *classes = MD_NEW(ClassDrift, labels);
 
+    for (int side = 0; side < SIDES; side++)
+        if (frontier->total.rows[side] == 0)
+            md_raise(FAULT_DATA,
+                     "Label a sample of it, or choose a version that was trained before it.",
+                     "the %s period has no labelled row that the model did not learn from",
+                     side == CURRENT ? "current" : "reference");
     *count = list_classes(classes, frontier, labels);
 
-    uint32_t sides = frontier->scorer->model->classes.hierarchical ? MD_MIN(*count, 2) : 0;
+    uint32_t sides = frontier->scorer->model->classes.hierarchical ? 2 : 0;
 
     test_classes(classes, sides, frontier->total);
     test_classes(classes + sides, *count - sides, frontier->total);
