@@ -75,7 +75,9 @@ def alerting_halves(db: Connection, splits: int) -> int:
                    WHERE seen_at = '2012-12-01' AND hashint8extended(id, %s) > 0""",
                 [1000 + split],
             )
-            query = "SELECT alert FROM mdrift.timeline('bench', 'month', '2012-11-01', '2012-12-01')"
+            query = (
+                "SELECT alert FROM mdrift.timeline('bench', 'month', '2012-11-01', '2012-12-01')"
+            )
             count += rows_of(db, query)[0][0]
     return count
 
@@ -84,14 +86,16 @@ def alerts(db: Connection, arguments: argparse.Namespace) -> None:
     for seed in range(arguments.seeds):
         with scratch(db):
             rows = f"""SELECT *, seen_at < '2013-01-01'
-                                 AND hashint8extended(id, {seed}) % 5 <> 0 AS trains FROM apigraph"""
+                                 AND hashint8extended(id, {seed}) % 5 <> 0 AS trains
+                       FROM apigraph"""
             watch_stream(db, rows, {"seed": seed, "unknown_families": UNKNOWN})
             held_out, *months = rows_of(
                 db,
                 """SELECT t.alert, f.f1, t.distinct_drift_share
                    FROM mdrift.timeline('bench', since => '2012-12-01') t LEFT JOIN (
-                       SELECT seen_at, 2.0 * sum((malicious AND predicted_malicious)::int)
-                                       / sum(malicious::int + predicted_malicious::int)::float8 AS f1
+                       SELECT seen_at,
+                              2.0 * sum((malicious AND predicted_malicious)::int)
+                              / sum(malicious::int + predicted_malicious::int)::float8 AS f1
                        FROM apigraph JOIN bench_stream_scores USING (id) GROUP BY 1) f
                    ON f.seen_at = t.period_start ORDER BY t.period_start""",
             )
@@ -100,7 +104,8 @@ def alerts(db: Connection, arguments: argparse.Namespace) -> None:
             db.execute("CREATE INDEX ON bench_stream (seen_at); ANALYZE bench_stream")
             print(
                 f"seed {seed}: F1 of 2013-01 {months[0][1]:.3f}; alerts in {sum(worse)} of "
-                f"{len(worse)} months 0.1 or more below it and {sum(others)} of {len(others)} others; "
+                f"{len(worse)} months 0.1 or more below it "
+                f"and {sum(others)} of {len(others)} others; "
                 f"held-out 2012 rows: {held_out[2]:.1%} drift, alert {held_out[0]}, "
                 f"{alerting_halves(db, arguments.splits)} of {arguments.splits} halves alert",
                 flush=True,
@@ -188,7 +193,9 @@ def profile(db: Connection, arguments: argparse.Namespace) -> None:
         peer = partial(compare_in_numpy, partial(export, db), width)
         np.testing.assert_allclose(distances, peer()["distance"], atol=1e-6)
         theirs = best_time(peer, arguments.repeats)
-        print(f"{export.__name__}, numpy: {theirs * 1000:.0f} ms, {theirs / ours:.1f} times as long")
+        print(
+            f"{export.__name__}, numpy: {theirs * 1000:.0f} ms, {theirs / ours:.1f} times as long"
+        )
 
 
 def timeline(db: Connection, arguments: argparse.Namespace) -> None:
@@ -213,7 +220,8 @@ def timeline(db: Connection, arguments: argparse.Namespace) -> None:
         )
         db.execute("VACUUM ANALYZE bench_stream, bench_stream_scores")
         for period in ("month", "day"):
-            plain = f"""SELECT date_trunc('{period}', seen_at::timestamp), count(*), avg(is_drift::int)
+            plain = f"""SELECT date_trunc('{period}', seen_at::timestamp), count(*),
+                               avg(is_drift::int)
                         FROM bench_stream JOIN bench_stream_scores USING (id) GROUP BY 1"""
             ours, theirs = (
                 best_time(partial(rows_of, db, query), arguments.repeats)
@@ -241,7 +249,10 @@ def main() -> None:
     arguments = parser.parse_args()
     with psycopg.connect(autocommit=True) as db:
         db.execute("SET jit = off; SET client_min_messages = warning")
-        rows_of(db, f"SELECT set_config('max_parallel_workers_per_gather', '{arguments.workers}', false)")
+        rows_of(
+            db,
+            f"SELECT set_config('max_parallel_workers_per_gather', '{arguments.workers}', false)",
+        )
         for task in arguments.tasks:
             TASKS[task](db, arguments)
 

@@ -102,3 +102,13 @@ SELECT month, rows, model_versions AS version, round(drift_share::numeric, 3) AS
        round(f1_low::numeric, 2) AS f1_low, round(f1_high::numeric, 2) AS f1_high
 FROM samples_scores_monthly
 WHERE month >= '2025-01-01';
+
+\if :{?report}
+\echo '5. A report on what version 1 would have seen without retraining, for a browser:' :report
+\echo
+BEGIN;
+SELECT mdrift.deploy('android', 1), mdrift.rescore('android') \gset
+SELECT mdrift.report('android', since => '2025-01-01', period => 'week')
+\g (format=unaligned tuples_only) :report
+ROLLBACK;
+\endif

@@ -6,7 +6,7 @@ demo:
 	@scripts/setup
 	@scripts/dev psql -Xq -v ON_ERROR_STOP=1 -c 'SET client_min_messages = warning' \
 	    -c 'DROP DATABASE IF EXISTS demo WITH (FORCE)' -c 'CREATE DATABASE demo' \
-	    -c '\connect demo' -f demo/demo.sql
+	    -c '\connect demo' -v report=build/report.html -f demo/demo.sql
 	@echo '"make psql" opens this database. "make stop" stops its private server.'
 
 psql:

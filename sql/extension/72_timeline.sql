@@ -139,6 +139,9 @@ CREATE FUNCTION mdrift.drift_by_family(name text, period text DEFAULT 'month',
     ORDER BY 1, 5 DESC, 2
 $$;
 
+CREATE FUNCTION mdrift.monitor_was_given(name text, features anycompatible) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'mdrift_monitor_was_given' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 50;
+
 -- Rows that could not be scored are left out of profiles, which would refuse them too.
 CREATE FUNCTION mdrift.monitor_reference(name text, since timestamptz, until timestamptz)
     RETURNS mdrift.profile LANGUAGE plpgsql STABLE
@@ -148,13 +151,14 @@ DECLARE
     reference mdrift.profile;
 BEGIN
     IF of_training AND (mdrift.registry_open(name, 'score')).seen_at_column IS NOT NULL THEN
-        SELECT (v.entry).since, coalesce((v.entry).until, (v.entry).created_at) INTO since, until
+        SELECT (v.entry).since, (v.entry).until INTO since, until
         FROM mdrift.registry_rows(NULL::mdrift.registry_version, name, 'score') v
         WHERE (v.entry).version = mdrift.registry_deployed(v.name);
     END IF;
-    EXECUTE format('SELECT mdrift.profile(features) FROM (%s) r WHERE error IS NULL%s',
-                   mdrift.monitor_query(name, since, until, true),
-                   CASE WHEN of_training THEN ' AND labelled' END) INTO reference;
+    EXECUTE format('SELECT mdrift.profile(features) %s FROM (%s) r WHERE error IS NULL',
+                   CASE WHEN of_training
+                        THEN 'FILTER (WHERE labelled AND mdrift.monitor_was_given($1, features))' END,
+                   mdrift.monitor_query(name, since, until, true)) INTO reference USING name;
     RETURN reference;
 END
 $$;
@@ -209,6 +213,7 @@ COMMENT ON AGGREGATE mdrift.monitor_tally(bigint, integer, double precision, boo
 COMMENT ON FUNCTION mdrift.monitor_excess_p IS 'internal: the chance of so many flags without drift';
 COMMENT ON FUNCTION mdrift.monitor_query IS 'internal: SQL that reads a source with its scores';
 COMMENT ON FUNCTION mdrift.monitor_periods IS 'internal: the counts of each period';
+COMMENT ON FUNCTION mdrift.monitor_was_given IS 'internal: whether training was given this vector';
 COMMENT ON FUNCTION mdrift.monitor_reference IS 'internal: the profile of a period, or of training';
 COMMENT ON FUNCTION mdrift.monitor_feature_names IS 'internal: the option feature_names as an array';
 COMMENT ON FUNCTION mdrift.timeline IS 'drift, rejection and an alert for each period';

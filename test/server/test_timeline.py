@@ -1,6 +1,8 @@
 """The timeline, drift by family, moved features and the report of a watched model."""
 
+import re
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import psycopg
@@ -8,6 +10,7 @@ import pytest
 from psycopg.rows import namedtuple_row
 from scipy import stats
 
+BI = Path(__file__).resolve().parents[2] / "bi"
 OPTIONS = '{"hidden": [16, 8], "epochs": 3, "trees": 10}'
 HOSTILE = "<script>alert('x')</script>&amp;\"%s"
 
@@ -138,6 +141,13 @@ def test_moved_features(watched):
     assert row.js_distance == 0
 
 
+def test_later_labels_stay_out_of_the_reference(watched):
+    with watched.transaction(force_rollback=True):
+        watched.execute("""UPDATE "My s" SET malicious = true WHERE seen_at >= '2020-03-01'""")
+        rows = query(watched, "SELECT * FROM mdrift.moved_features('m', 'day', '2020-03-05')")
+    assert rows[0].reference_rate < 0.002 and rows[0].current_rate > 0.15
+
+
 def test_a_read_only_role_sees_the_timeline_and_nothing_more(watched):
     with watched.transaction(force_rollback=True):
         watched.execute("""
@@ -149,6 +159,21 @@ def test_a_read_only_role_sees_the_timeline_and_nothing_more(watched):
         for function in ("moved_features", "report"):
             with pytest.raises(psycopg.errors.InsufficientPrivilege), watched.transaction():
                 watched.execute(f"SELECT mdrift.{function}('m')")
+
+
+def test_the_views_for_bi_tools_have_the_dashboards_columns(server, watched):
+    script = server.folder / "views.sql"
+    script.write_text((BI / "views.sql").read_text())
+    script.chmod(0o644)
+    watched.execute("CREATE ROLE dashboard LOGIN")
+    variables = ("-v", "model=m", "-v", "role=dashboard")
+    server.run("psql", "-Xq", "-d", watched.info.dbname, *variables, "-f", script)
+    datasets = list(BI.glob("superset/datasets/*/*.yaml"))
+    assert len(datasets) == 3
+    with server.connect(watched.info.dbname, "dashboard") as reader:
+        for dataset in datasets:
+            rows = query(reader, f"SELECT * FROM {dataset.stem}")
+            assert list(rows[0]._fields) == re.findall(r"column_name: (\w+)", dataset.read_text())
 
 
 class Page(HTMLParser):

@@ -1,4 +1,4 @@
-/* The SQL functions that read profiles. */
+/* The SQL functions that compare and describe profiles. */
 #include "postgres.h"
 
 #include <math.h>
@@ -123,4 +123,17 @@ Datum mdrift_describe_profile(PG_FUNCTION_ARGS) {
     json_number(&writer, "quantile_error", shift > 0 ? ldexp(1, (int)shift - MAX_SHIFT) : 0);
     json_close(&writer, '}');
     return json_finish(&writer);
+}
+
+/* Picks out the training rows, which labels that came later are not among. Rarely true of others.
+ */
+PG_FUNCTION_INFO_V1(mdrift_monitor_was_given);
+Datum mdrift_monitor_was_given(PG_FUNCTION_ARGS) {
+    call_require_read(fcinfo);
+
+    const Model *model = call_model(fcinfo)->model;
+    RawRow *row = unconstify(RawRow *, call_features(fcinfo, model));
+
+    raw_row_normalise(row);
+    PG_RETURN_BOOL(history_has(&model->history, raw_row_fingerprint(row)));
 }

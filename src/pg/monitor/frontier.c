@@ -50,7 +50,7 @@ Datum mdrift_diagnose_classes(PG_FUNCTION_ARGS) {
 
     /* A copy of its own, since the query may score with other models. */
     const Model *model =
-        stored_decode(&model_kind, call_version(fcinfo, &number, RIGHT_SCORE)->value);
+        stored_decode(&model_kind, call_version(fcinfo, &number, RIGHT_READ)->value);
     Frontier *frontier = frontier_create(model);
     uint32 count;
 
