@@ -73,7 +73,7 @@ BEGIN
     IF lower(period) IN ('hour', 'day', 'week', 'month', 'year') THEN
         RETURN ('1 ' || period)::interval;
     ELSIF lower(period) = 'quarter' THEN
-        RETURN '3 months';
+        RETURN interval '3 months';
     END IF;
     RAISE invalid_parameter_value USING MESSAGE = format('unknown period %L', period),
         HINT = 'Use hour, day, week, month, quarter or year.';

@@ -72,9 +72,15 @@ BEGIN
 END
 $$;
 
+CREATE TYPE mdrift.monitor_group AS (
+    period_start timestamptz,
+    family text,
+    counts mdrift.monitor_counts
+);
+
 CREATE FUNCTION mdrift.monitor_periods(name text, period text, since timestamptz,
                                        until timestamptz, by_family boolean)
-    RETURNS TABLE (period_start timestamptz, family text, counts mdrift.monitor_counts)
+    RETURNS SETOF mdrift.monitor_group
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     PERFORM mdrift.monitor_period(period);
@@ -203,6 +209,7 @@ END
 $$;
 
 COMMENT ON TYPE mdrift.monitor_counts IS 'internal: the result of mdrift.monitor_tally';
+COMMENT ON TYPE mdrift.monitor_group IS 'internal: a row of mdrift.monitor_periods';
 COMMENT ON FUNCTION mdrift.monitor_tally_step IS 'aggregate transition function';
 COMMENT ON FUNCTION mdrift.monitor_tally_combine IS 'aggregate combine function';
 COMMENT ON FUNCTION mdrift.monitor_tally_pack IS 'aggregate serial function';
