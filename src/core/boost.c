@@ -171,7 +171,9 @@ static BoostJob *prepare_job(const BoostProblem *problem) {
     return job;
 }
 
-void boost_train(Forest *out, const BoostProblem *problem) {
+void boost_train(Forest *out, BoostProblem *problem) {
+    boost_thin(problem);
+
     uint32_t count = problem->rounds * problem->outputs;
     const char **trees = MD_NEW(const char *, count);
     BoostJob *job = prepare_job(problem);

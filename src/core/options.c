@@ -36,6 +36,7 @@ const OptionSpec option_specs[] = {
     OPTION(tree_depth, INTEGER, 1, 16, FORESTS, false),
     OPTION(tree_rate, REAL, 1e-4, 1, FORESTS, false),
     OPTION(tree_columns, REAL, 1e-3, 1, FORESTS, false),
+    OPTION(tree_rows, INTEGER, 2, INT32_MAX, FORESTS, false),
     OPTION(max_features, INTEGER, 1, 1000000, ALL, false),
     OPTION(reduce, NAMES, 0, 0, ALL, false),
     OPTION(top_information_gain, INTEGER, 0, 1000000, ALL, false),
@@ -71,7 +72,7 @@ static const Options method_defaults[METHOD_COUNT] = {
     [METHOD_AUTO] = {COMMON_DEFAULTS, .hidden = {2, {256, 64}}, .batch_size = 256,
                      .learning_rate = 2e-3, .warm_learning_rate = 1e-3, .input_dropout = 0.2,
                      .contrast_weight = 1, .trees = 200, .tree_depth = 6, .tree_rate = 0.2,
-                     .tree_columns = 0.5},
+                     .tree_columns = 0.5, .tree_rows = 2000000},
     [METHOD_CADE] = {COMMON_DEFAULTS, .epochs = 250, .hidden = {3, {512, 128, 32}},
                      .batch_size = 64, .learning_rate = 1e-4, .warm_learning_rate = 1e-4,
                      .contrast_weight = 0.1},
@@ -79,7 +80,7 @@ static const Options method_defaults[METHOD_COUNT] = {
                     .batch_size = 1024, .learning_rate = 3e-3, .warm_learning_rate = 1.5e-4,
                     .contrast_weight = 1},
     [METHOD_TREES] = {COMMON_DEFAULTS, .trees = 200, .tree_depth = 6, .tree_rate = 0.2,
-                      .tree_columns = 0.5},
+                      .tree_columns = 0.5, .tree_rows = 2000000},
 };
 
 static const size_t field_sizes[] = {

@@ -38,6 +38,7 @@ typedef struct Options {
     uint32_t tree_depth;
     double tree_rate;
     double tree_columns;
+    uint32_t tree_rows;
 
     uint32_t max_features;
     uint32_t keep_vocabulary;

@@ -15,11 +15,23 @@
 /* With more families than this, trees for each cost too much; neighbours name the family. */
 #define MAX_TREE_FAMILIES 256
 
+/* Wide rows are fewer by default: XGBoost takes about 3 GB for this many values. */
+#define DEFAULT_TREE_VALUES 100000000
+
+static uint32_t most_tree_rows(const Options *options, const Dataset *dataset) {
+    uint64_t mean_length = dataset->training_entries / dataset->training_count + 1;
+
+    if (option_given(options, "tree_rows"))
+        return options->tree_rows;
+    return (uint32_t)MD_MIN(options->tree_rows, DEFAULT_TREE_VALUES / mean_length);
+}
+
 static BoostProblem problem_of(const Model *model, const Dataset *dataset, uint32_t outputs) {
     const Options *options = &model->options;
     Rng rng = model_stream(model, STREAM_TREES);
 
     return (BoostProblem){.rows = MD_NEW(BoostRow, dataset->training_count),
+                          .most_rows = most_tree_rows(options, dataset),
                           .columns = dataset->columns,
                           .outputs = outputs,
                           .rounds = options->trees,

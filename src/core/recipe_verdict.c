@@ -28,7 +28,8 @@ static BoostRow row_of(const Example *example) {
 
 static bool same_tree_options(const Options *a, const Options *b) {
     return a->method == b->method && a->trees == b->trees && a->tree_depth == b->tree_depth &&
-           a->tree_rate == b->tree_rate && a->tree_columns == b->tree_columns && a->seed == b->seed;
+           a->tree_rate == b->tree_rate && a->tree_columns == b->tree_columns &&
+           a->tree_rows == b->tree_rows && a->seed == b->seed;
 }
 
 /* TF-IDF and components are learned again, which moves every value that the base splits on. */

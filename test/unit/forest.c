@@ -93,8 +93,29 @@ static void a_failure_of_xgboost_is_an_error(void **state) {
     assert_raises(FAULT_LIBRARY, "label must be in", boost_train(&forest, &problem));
 }
 
+static void thinning_spares_rare_labels_and_keeps_weights(void **state) {
+    enum { COUNT = 1000 };
+    BoostProblem problem = {
+        .rows = MD_NEW(BoostRow, COUNT), .count = COUNT, .most_rows = 110, .outputs = 3};
+    uint32_t rows[3] = {0};
+    double weight[3] = {0};
+
+    for (uint32_t i = 0; i < COUNT; i++)
+        problem.rows[i] = (BoostRow){.label = i < 10 ? 0 : i < 200 ? 1 : 2, .weight = 1};
+    boost_thin(&problem);
+    for (uint32_t i = 0; i < problem.count; i++) {
+        rows[problem.rows[i].label]++;
+        weight[problem.rows[i].label] += problem.rows[i].weight;
+    }
+    assert_memory_equal(rows, ((uint32_t[]){10, 50, 50}), sizeof(rows));
+    assert_close(weight[0], 10, 1e-6);
+    assert_close(weight[1], 190, 1e-6);
+    assert_close(weight[2], 800, 1e-6);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(thinning_spares_rare_labels_and_keeps_weights),
         TEST(verdict_trees_match_xgboost),
         TEST(family_trees_match_xgboost),
         TEST(a_value_outside_the_training_range_is_present),
