@@ -26,6 +26,15 @@ static uint32_t most_tree_rows(const Options *options, const Dataset *dataset) {
     return (uint32_t)MD_MIN(options->tree_rows, DEFAULT_TREE_VALUES / mean_length);
 }
 
+/* A tree that sees half of a handful of features mostly misses the ones that matter. */
+#define LEAST_TREE_COLUMNS 8.0
+
+static double column_share(const Options *options, const Dataset *dataset) {
+    if (option_given(options, "tree_columns"))
+        return options->tree_columns;
+    return MD_CLAMP(LEAST_TREE_COLUMNS / dataset->columns, options->tree_columns, 1);
+}
+
 static BoostProblem problem_of(const Model *model, const Dataset *dataset, uint32_t outputs) {
     const Options *options = &model->options;
     Rng rng = model_stream(model, STREAM_TREES);
@@ -37,7 +46,7 @@ static BoostProblem problem_of(const Model *model, const Dataset *dataset, uint3
                           .rounds = options->trees,
                           .depth = options->tree_depth,
                           .rate = options->tree_rate,
-                          .column_share = options->tree_columns,
+                          .column_share = column_share(options, dataset),
                           .seed = (uint32_t)rng_below(&rng, INT32_MAX),
                           .threads = options->threads};
 }

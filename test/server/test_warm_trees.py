@@ -1,4 +1,4 @@
-"""A warm start extends the verdict's trees while labels are only added, and else grows them anew."""
+"""A warm start extends the verdict's trees while labels are only added, else grows them anew."""
 
 import pytest
 
@@ -26,8 +26,9 @@ def started(db):
 
 def refit(db, rows, label="bad"):
     """Returns the number of trees, and the share of all rows whose verdict is right."""
-    db.execute(f"""UPDATE models
-                   SET m = (SELECT mdrift.refit(m, f, {label}, NULL) FROM t, models WHERE {rows})""")
+    db.execute(f"""
+        UPDATE models
+        SET m = (SELECT mdrift.refit(m, f, {label}, NULL) FROM t, models WHERE {rows})""")
     return one(
         db,
         """SELECT (mdrift.describe((TABLE models)) #> '{sizes,trees}')::int,
