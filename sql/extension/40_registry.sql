@@ -60,6 +60,10 @@ CREATE FUNCTION mdrift.registry_open(name text, privilege text) RETURNS mdrift.r
 CREATE FUNCTION mdrift.registry_deployed(name text) RETURNS integer
     AS 'MODULE_PATHNAME', 'mdrift_registry_deployed' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
+CREATE FUNCTION mdrift.registry_write(name text, action text, entry anyelement,
+                                      number integer DEFAULT NULL)
+    RETURNS integer AS 'MODULE_PATHNAME', 'mdrift_registry_write' LANGUAGE c;
+
 CREATE FUNCTION mdrift.registry_table(name text, part text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT format('mdrift_store.%I', $1 || '$' || $2) $$;
@@ -97,27 +101,19 @@ BEGIN
     IF part = 'versions' THEN
         EXECUTE format('LOCK %s IN SHARE UPDATE EXCLUSIVE MODE', mdrift.registry_table(name, part));
     ELSE
-        EXECUTE format('SELECT FROM %s FOR UPDATE', mdrift.registry_table(name, 'settings'));
+        PERFORM mdrift.registry_write(name, 'lock', NULL::mdrift.registry_settings);
     END IF;
 END
 $$;
 
--- Under the lock only an old snapshot can conflict, and ON CONFLICT then raises the serialization
--- failure that clients know to retry.
 CREATE FUNCTION mdrift.registry_add(name text, model mdrift.model, parent integer,
                                     since timestamptz, until timestamptz, note text)
     RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    added integer;
 BEGIN
     PERFORM mdrift.registry_lock(name, 'versions');
-    EXECUTE format($sql$
-        INSERT INTO %1$s (version, parent, since, until, note, description, model)
-        VALUES ((SELECT coalesce(max(version), 0) + 1 FROM %1$s), $1, $2, $3, $4, $5, $6)
-        ON CONFLICT DO NOTHING RETURNING version
-    $sql$, mdrift.registry_table(name, 'versions'))
-    INTO STRICT added USING parent, since, until, note, mdrift.describe(model), model;
-    RETURN added;
+    RETURN mdrift.registry_write(name, 'add',
+                                 (NULL, NULL, NULL, parent, since, until, note,
+                                  mdrift.describe(model), model)::mdrift.registry_version);
 END
 $$;
 
@@ -133,18 +129,11 @@ BEGIN
     IF mdrift.get_model(name, version) IS NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'the version to deploy is NULL';
     END IF;
+    PERFORM mdrift.registry_write(name, 'deploy',
+                                  (NULL, version, NULL, NULL, reason)::mdrift.registry_deployment);
 
-    -- The row lock fails if the version was pruned since this transaction's snapshot.
-    EXECUTE format($sql$
-        INSERT INTO %1$s (number, version, reason)
-        VALUES ((SELECT coalesce(max(number), 0) + 1 FROM %1$s),
-                (SELECT version FROM %2$s WHERE version = $1 FOR KEY SHARE), $2)
-        ON CONFLICT DO NOTHING
-    $sql$, mdrift.registry_table(name, 'deployments'), mdrift.registry_table(name, 'versions'))
-    USING version, reason;
-
-    -- Likewise, this fails a prune whose snapshot does not see the deployment.
-    EXECUTE format('UPDATE %s SET watched = watched', mdrift.registry_table(name, 'settings'));
+    -- This fails a prune whose snapshot does not see the deployment.
+    PERFORM mdrift.registry_write(name, 'touch', NULL::mdrift.registry_settings);
     RETURN version;
 END
 $$;
@@ -173,8 +162,6 @@ $$;
 -- The newest version always stays, so no number is ever used twice.
 CREATE FUNCTION mdrift.prune(name text, keep integer) RETURNS integer
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    removed integer;
 BEGIN
     IF keep IS NULL OR keep < 1 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'keep must be at least 1',
@@ -182,12 +169,9 @@ BEGIN
     END IF;
     PERFORM mdrift.registry_lock(name, 'versions');
     PERFORM mdrift.registry_lock(name, 'deployments');
-    EXECUTE format($sql$
-        DELETE FROM %1$s
-        WHERE version <> $1 AND version IN (SELECT version FROM %1$s ORDER BY 1 DESC OFFSET $2)
-    $sql$, mdrift.registry_table(name, 'versions')) USING mdrift.registry_deployed(name), keep;
-    GET DIAGNOSTICS removed = ROW_COUNT;
-    RETURN removed;
+    RETURN mdrift.registry_write(
+        name, 'prune',
+        (NULL, mdrift.registry_deployed(name), NULL, NULL, NULL)::mdrift.registry_deployment, keep);
 END
 $$;
 
@@ -206,8 +190,7 @@ BEGIN
 END
 $$;
 
--- Each privilege includes those before it. Who did what and when is left to the columns' defaults,
--- which a manager cannot override.
+-- Each privilege includes those before it. A manager cannot write who did what and when.
 CREATE FUNCTION mdrift.registry_privileges(name text, role text, privilege text, granting boolean)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -227,7 +210,6 @@ BEGIN
         FROM (VALUES (1, 'settings', 'SELECT'),
                      (1, 'deployments', 'SELECT'),
                      (2, 'versions', 'SELECT'),
-                     (3, 'settings', 'UPDATE (scores_table, watched)'),
                      (3, 'deployments', 'INSERT (number, version, reason)'),
                      (3, 'versions', 'DELETE, UPDATE (note), '
                          'INSERT (version, parent, since, until, note, description, model)'))
@@ -247,19 +229,25 @@ CREATE FUNCTION mdrift.revoke_model(name text, role text, privilege text DEFAULT
 CREATE VIEW mdrift.deployments AS
 SELECT name, (entry).* FROM mdrift.registry_rows(NULL::mdrift.registry_deployment);
 
+-- Unlike registry_deployed, this cannot fail, so one damaged model does not hide the others.
+CREATE VIEW mdrift.registry_latest AS
+SELECT DISTINCT ON (name) name, version FROM mdrift.deployments ORDER BY name, number DESC;
+
 CREATE VIEW mdrift.model_versions AS
-SELECT name, (entry).version, (entry).version = mdrift.registry_deployed(name) AS deployed,
+SELECT name, (entry).version, (entry).version = l.version AS deployed,
        (entry).created_at, (entry).created_by, (entry).parent, (entry).since, (entry).until,
        (entry).description ->> 'method' AS method,
        ((entry).description #> '{sizes,rows}')::bigint AS labels,
        (entry).note, (entry).description -> 'options' AS options
-FROM mdrift.registry_rows(NULL::mdrift.registry_version);
+FROM mdrift.registry_rows(NULL::mdrift.registry_version)
+LEFT JOIN mdrift.registry_latest l USING (name);
 
 CREATE VIEW mdrift.models AS
-SELECT name, owner, mdrift.registry_deployed(name) AS deployed_version, (entry).source,
+SELECT name, owner, l.version AS deployed_version, (entry).source,
        (entry).id_column, (entry).features_column, (entry).columns, (entry).malicious_column,
        (entry).family_column, (entry).seen_at_column, (entry).scores_table, (entry).watched
-FROM mdrift.registry_rows(NULL::mdrift.registry_settings);
+FROM mdrift.registry_rows(NULL::mdrift.registry_settings)
+LEFT JOIN mdrift.registry_latest l USING (name);
 
 GRANT SELECT ON mdrift.models, mdrift.model_versions, mdrift.deployments TO PUBLIC;
 
@@ -272,6 +260,8 @@ COMMENT ON FUNCTION mdrift.registry_rows(anyelement, text, text)
     IS 'internal: the same for one model, on which the caller must have the privilege';
 COMMENT ON FUNCTION mdrift.registry_open IS 'internal: check a privilege, and return the settings';
 COMMENT ON FUNCTION mdrift.registry_deployed IS 'internal: the number of the deployed version';
+COMMENT ON FUNCTION mdrift.registry_write IS 'internal: change a model''s tables, as their owner';
+COMMENT ON VIEW mdrift.registry_latest IS 'internal: the deployed version of each model';
 COMMENT ON FUNCTION mdrift.registry_table IS 'internal: the quoted name of a model''s table';
 COMMENT ON FUNCTION mdrift.registry_create IS 'internal: create a model''s tables';
 COMMENT ON FUNCTION mdrift.registry_lock IS 'internal: wait for others who change a model';

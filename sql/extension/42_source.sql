@@ -156,14 +156,7 @@ BEGIN
         RAISE NOTICE 'model "%" will not remember its source, which is temporary', name;
         s.source := NULL;
     END IF;
-    EXECUTE format($sql$
-        UPDATE %s SET source = $1.source, id_column = $1.id_column, columns = $1.columns,
-            features_column = $1.features_column, malicious_column = $1.malicious_column,
-            family_column = $1.family_column, seen_at_column = $1.seen_at_column,
-            benign = $1.benign,
-            scores_table = CASE WHEN (source, id_column) = ($1.source, $1.id_column)
-                                THEN scores_table END
-    $sql$, mdrift.registry_table(name, 'settings')) USING s;
+    PERFORM mdrift.registry_write(name, 'set_source', s);
 END
 $$;
 

@@ -67,6 +67,9 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION mdrift.loop_seal(name text) RETURNS text
+    AS 'MODULE_PATHNAME', 'mdrift_loop_seal' LANGUAGE c STRICT;
+
 CREATE FUNCTION mdrift.rescore(name text, since timestamptz DEFAULT NULL,
                                until timestamptz DEFAULT NULL)
     RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -133,6 +136,8 @@ DECLARE
     base text := parts[cardinality(parts)];
     scores text;
     monthly text;
+    seal text;
+    old_seal text;
 BEGIN
     PERFORM mdrift.loop_require_watchable(s);
     scores := format('%s.%I', schema, base);
@@ -148,7 +153,13 @@ BEGIN
     PERFORM mdrift.loop_add_triggers(name, s.source);
     PERFORM mdrift.registry_lock(name, 'deployments');
     s := mdrift.registry_open(name, 'manage');
-    IF NOT coalesce(to_regclass(scores) = s.scores_table, false) THEN
+
+    -- A seal's first 32 characters stand for the model, and the rest for its columns.
+    seal := mdrift.loop_seal(name);
+    old_seal := (SELECT min(conname) FROM pg_constraint
+                 WHERE conrelid = s.scores_table AND conrelid = to_regclass(scores)
+                   AND starts_with(conname, left(seal, 32)));
+    IF old_seal IS NULL THEN
         IF coalesce(to_regclass(scores), to_regclass(monthly)) IS NOT NULL THEN
             RAISE duplicate_table USING
                 MESSAGE = format('%s already exists, and is not this model''s',
@@ -156,6 +167,9 @@ BEGIN
                 HINT = 'Drop it, or choose another name with scores_table => ''...''.';
         END IF;
         PERFORM mdrift.loop_create_scores(s, scores);
+        EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (true)', scores, seal);
+    ELSIF old_seal <> seal THEN
+        EXECUTE format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', scores, old_seal, seal);
     END IF;
     s.scores_table := scores::regclass;
     EXECUTE format($sql$
@@ -163,10 +177,10 @@ BEGIN
         COMMENT ON VIEW %1$s IS %3$L;
         ALTER VIEW %1$s OWNER TO %5$s;
         ALTER TABLE %4$s OWNER TO %5$s;
-        UPDATE %6$s SET scores_table = %4$L, watched = true;
     $sql$, monthly, mdrift.loop_monthly_query(s, coalesce(timezone, current_setting('TimeZone'))),
            format('drift, labels and accuracy of %s by month', s.source), scores,
-           source.relowner::regrole, mdrift.registry_table(name, 'settings'));
+           source.relowner::regrole);
+    PERFORM mdrift.registry_write(name, 'watch', s);
     IF backfill THEN
         PERFORM mdrift.rescore(name);
     END IF;
@@ -190,7 +204,7 @@ BEGIN
     LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', t.trigger, t.relation);
     END LOOP;
-    EXECUTE format('UPDATE %s SET watched = false', mdrift.registry_table(name, 'settings'));
+    PERFORM mdrift.registry_write(name, 'unwatch', s);
 END
 $$;
 
@@ -202,6 +216,10 @@ CREATE EVENT TRIGGER mdrift_forget_dropped ON sql_drop
 CREATE FUNCTION mdrift.loop_adopt_partitions() RETURNS event_trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    -- This runs for every new table, also for roles that may not use the schema mdrift.
+    IF NOT has_schema_privilege('mdrift', 'USAGE') THEN
+        RETURN;
+    END IF;
     PERFORM mdrift.loop_trigger(t.name, t.relation, 'truncate', 'TRUNCATE', '', 'ALWAYS')
     FROM pg_event_trigger_ddl_commands() d
     JOIN pg_class c ON c.oid = d.objid AND c.relispartition
@@ -219,6 +237,7 @@ COMMENT ON FUNCTION mdrift.loop_trigger IS 'internal: create one trigger';
 COMMENT ON FUNCTION mdrift.loop_add_triggers IS 'internal: create a watch''s triggers';
 COMMENT ON VIEW mdrift.loop_triggers IS 'internal: the triggers of all watches';
 COMMENT ON FUNCTION mdrift.loop_create_scores IS 'internal: create a scores table';
+COMMENT ON FUNCTION mdrift.loop_seal IS 'internal: the constraint that marks a model''s scores table';
 COMMENT ON FUNCTION mdrift.loop_require_watchable IS 'internal: check that a source can be watched';
 COMMENT ON FUNCTION mdrift.loop_forget_dropped IS 'internal: event trigger function';
 COMMENT ON FUNCTION mdrift.loop_adopt_partitions IS 'internal: event trigger function';

@@ -17,6 +17,7 @@
 #include "core/conformal.h"
 #include "pg/call.h"
 #include "pg/host.h"
+#include "pg/version.h"
 
 /*
  * All that decides what a name means. fn_extra can outlast many statements in PL/pgSQL. Between
@@ -48,6 +49,8 @@ static CallState *state_of(FunctionCallInfo fcinfo) {
     FmgrInfo *function = fcinfo->flinfo;
 
     if (!function->fn_extra) {
+        version_require();
+
         CallState *state = MemoryContextAllocZero(function->fn_mcxt, sizeof(CallState));
 
         state->by_name = get_fn_expr_argtype(function, 0) == TEXTOID;

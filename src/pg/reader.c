@@ -15,6 +15,7 @@
 
 #include "pg/host.h"
 #include "pg/reader.h"
+#include "pg/version.h"
 
 #define TYPES_HINT                                                                                 \
     "Features are a bit string, an array of numbers or booleans, a pgvector type, text[], jsonb "  \
@@ -198,6 +199,7 @@ void reader_reserve(Reader *reader, size_t more) {
 Reader *reader_create(Oid type, MemoryContext context) {
     Shape shape = shape_of(type);
 
+    version_require();
     if (shape.form == FORM_UNSUPPORTED || shape.form == FORM_NUMBER)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("features cannot be of type %s", format_type_be(type)), errhint(TYPES_HINT));

@@ -20,17 +20,19 @@ typedef struct Header {
 
 #define BODY_OFFSET (VARHDRSZ + sizeof(Header))
 
-static Digest digest_of_body(const bytea *value) {
+Digest digest_of(const void *bytes, size_t size) {
     pg_cryptohash_ctx *hash = pg_cryptohash_create(PG_SHA256);
     Digest digest;
 
-    if (pg_cryptohash_init(hash) < 0 ||
-        pg_cryptohash_update(hash, (const uint8 *)value + BODY_OFFSET,
-                             VARSIZE(value) - BODY_OFFSET) < 0 ||
+    if (pg_cryptohash_init(hash) < 0 || pg_cryptohash_update(hash, bytes, size) < 0 ||
         pg_cryptohash_final(hash, digest.bytes, DIGEST_BYTES) < 0)
         md_raise(FAULT_LIBRARY, NULL, "could not compute SHA-256: %s", pg_cryptohash_error(hash));
     pg_cryptohash_free(hash);
     return digest;
+}
+
+static Digest digest_of_body(const bytea *value) {
+    return digest_of((const uint8 *)value + BODY_OFFSET, VARSIZE(value) - BODY_OFFSET);
 }
 
 static void require_size(const StoredKind *kind, size_t size) {

@@ -20,6 +20,9 @@ typedef struct Digest {
     uint8 bytes[DIGEST_BYTES];
 } Digest;
 
+/* SHA-256. */
+Digest digest_of(const void *bytes, size_t size);
+
 typedef struct StoredKind {
     const char *subject; /* "model" */
     char magic[4];

@@ -20,7 +20,9 @@
 #include "utils/syscache.h"
 
 #include "pg/call.h"
+#include "pg/loop/identity.h"
 #include "pg/loop/registry.h"
+#include "pg/version.h"
 
 /* The columns of the three types, counted from 1. The first of each is its key. */
 enum {
@@ -48,17 +50,25 @@ static const struct {
 
 static const char *const right_names[] = {"", "score", "read", "manage", "own"};
 
-static Oid type_of(Part part) {
+Oid registry_type(Part part) {
     return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(parts[part].type),
                            ObjectIdGetDatum(get_namespace_oid("mdrift", false)));
 }
 
-/* NULL unless the model exists. Anyone can create tables in the store, so the layout is checked. */
-static Relation part_try_open(const char *name, Part part) {
+Oid registry_relation(const char *name, Part part) {
     char *table = psprintf("%s%s", name, parts[part].suffix);
-    Oid id = strlen(table) < NAMEDATALEN
-                 ? get_relname_relid(table, get_namespace_oid(STORE_SCHEMA, false))
-                 : InvalidOid;
+
+    return strlen(table) < NAMEDATALEN
+               ? get_relname_relid(table, get_namespace_oid(STORE_SCHEMA, false))
+               : InvalidOid;
+}
+
+/*
+ * NULL unless the model exists. Anyone can create tables in the store, so the layout is checked,
+ * and that the table belongs to whoever owns the versions.
+ */
+static Relation part_try_open(const char *name, Part part) {
+    Oid id = registry_relation(name, part);
 
     if (!OidIsValid(id) || get_rel_relkind(id) != RELKIND_RELATION)
         return NULL;
@@ -68,8 +78,9 @@ static Relation part_try_open(const char *name, Part part) {
     /* It was dropped while we waited, and the name may have been taken again. */
     if (!relation)
         return part_try_open(name, part);
-    if (relation->rd_rel->reloftype == type_of(part) &&
-        RelationGetNumberOfAttributes(relation) == parts[part].columns)
+    if (relation->rd_rel->reloftype == registry_type(part) &&
+        RelationGetNumberOfAttributes(relation) == parts[part].columns &&
+        relation->rd_rel->relowner == owner_of(registry_relation(name, PART_VERSIONS)))
         return relation;
     table_close(relation, AccessShareLock);
     return NULL;
@@ -116,7 +127,8 @@ static bool has_right(const char *name, Right right) {
     return granted;
 }
 
-static void require_right(const char *name, Right right) {
+void registry_require(const char *name, Right right) {
+    version_require();
     if (right == RIGHT_NONE || has_right(name, right))
         return;
     table_close(part_open(name, PART_DEPLOYMENTS), AccessShareLock);
@@ -163,7 +175,7 @@ static bool fetch(Datum *out, const char *name, Part part, const int32 *key, Att
 Version registry_version(const char *name, const int32 *number, Right right) {
     Datum deployed = 0;
 
-    require_right(name, right);
+    registry_require(name, right);
     if (!number && !fetch(&deployed, name, PART_DEPLOYMENTS, NULL, DEPLOYMENTS_VERSION))
         refuse_unknown(name);
 
@@ -263,7 +275,7 @@ static void emit_part(FunctionCallInfo fcinfo, const char *name, Part part) {
     if (!relation)
         return;
 
-    TupleDesc descriptor = TypeGetTupleDesc(type_of(part), NIL);
+    TupleDesc descriptor = TypeGetTupleDesc(registry_type(part), NIL);
     TableScanDesc scan = table_beginscan(relation, GetActiveSnapshot(), 0, NULL);
     TupleTableSlot *slot = table_slot_create(relation, NULL);
 
@@ -288,7 +300,7 @@ static void emit_part(FunctionCallInfo fcinfo, const char *name, Part part) {
 
 static Part part_of_type(Oid type) {
     for (Part part = 0; part < PART_COUNT; part++)
-        if (type == type_of(part))
+        if (type == registry_type(part))
             return part;
     md_raise(FAULT_OPTION, NULL, "the registry has no table of that type");
 }
@@ -300,6 +312,7 @@ Datum mdrift_registry_rows(PG_FUNCTION_ARGS) {
     Right right = RIGHT_OWN;
     ListCell *cell;
 
+    version_require();
     InitMaterializedSRF(fcinfo, 0);
     if (PG_NARGS() == 1) {
         foreach (cell, registry_names())
@@ -316,7 +329,7 @@ Datum mdrift_registry_rows(PG_FUNCTION_ARGS) {
 
     while (right > RIGHT_SCORE && strcmp(privilege, right_names[right]) != 0)
         right--;
-    require_right(name, right);
+    registry_require(name, right);
     emit_part(fcinfo, name, part);
     return (Datum)0;
 }

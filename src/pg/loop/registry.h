@@ -1,6 +1,6 @@
 /*
  * Reading named models. Each is three ordinary tables in the schema mdrift_store, which its owner
- * owns; sql/extension/40_registry.sql creates and changes them.
+ * owns; sql/extension/40_registry.sql creates them, and registry_write.c changes them.
  *
  * They are read here without the executor, so that a role may score with a model that it cannot
  * select, and so that no policy, rule or index expression of the owner's runs as the reader.
@@ -19,6 +19,13 @@
 typedef enum Right { RIGHT_NONE, RIGHT_SCORE, RIGHT_READ, RIGHT_MANAGE, RIGHT_OWN } Right;
 
 typedef enum Part { PART_SETTINGS, PART_VERSIONS, PART_DEPLOYMENTS, PART_COUNT } Part;
+
+/* The row type of a part, and a model's table of that name (or InvalidOid). */
+Oid registry_type(Part part);
+Oid registry_relation(const char *name, Part part);
+
+/* Raise unless the model exists and the current user has the right. */
+void registry_require(const char *name, Right right);
 
 typedef struct Version {
     int32 number;

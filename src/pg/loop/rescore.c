@@ -1,12 +1,15 @@
-/* Bringing a scores table up to the deployed version, with the caller's rights. */
+/* Bringing a scores table up to the deployed version. It reads with the caller's rights. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/timestamp.h"
 
+#include "pg/loop/identity.h"
 #include "pg/loop/scores_table.h"
 
 /* The query's columns after the features. The last three are of the row's present score. */
@@ -21,12 +24,26 @@ static bool is_current(const Rows *rows, const Deployed *deployed, const Feature
 }
 
 /*
+ * The caller must be free to write the table, and then does it as its owner, so that the owner's
+ * triggers gain nothing. A caller who is under its row policies stays under them.
+ */
+static Oid writer_of(Oid scores) {
+    AclMode needed = ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE;
+
+    if (pg_class_aclmask(scores, GetUserId(), needed, ACLMASK_ALL) != needed)
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(scores));
+    return check_enable_rls(scores, InvalidOid, true) == RLS_ENABLED ? GetUserId()
+                                                                     : owner_of(scores);
+}
+
+/*
  * Nothing is written until all is scored, so other writers wait only for the end. A score that a
  * trigger has written in the meantime is left alone.
  */
 static uint64 rescore(const char *name, const Settings *settings, const char *query) {
     const Oid types[] = {get_atttype(settings->source, get_attnum(settings->source, settings->id)),
                          BOOLOID, TIMESTAMPTZOID, INT4OID, INT8OID};
+    Oid writer = writer_of(settings->scores);
     Rows *rows = rows_open(query, types, lengthof(types));
     ScoresTable *table = scores_table_open(settings);
     Batch batch = batch_begin(table);
@@ -47,11 +64,13 @@ static uint64 rescore(const char *name, const Settings *settings, const char *qu
         batch_add(&batch, deployed, &entry, &features);
     }
 
+    Identity caller = identity_assume(writer);
     uint64 written = batch_end(&batch, any_scored ? REPLACE_SCORES : ADD_SCORES);
 
-    /* To a caller who sees only some rows, the others would look deleted. */
+    /* To a writer who sees only some rows, the others would look deleted. */
     if (check_enable_rls(settings->source, InvalidOid, true) != RLS_ENABLED)
         scores_table_tidy(table);
+    identity_restore(caller);
     return written;
 }
 
@@ -66,6 +85,13 @@ Datum mdrift_loop_rescore(PG_FUNCTION_ARGS) {
         get_attnum(settings.source, settings.id) <= 0)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("model \"%s\" has no scores table", name));
+
+    const char *objection = scores_table_objection(name, &settings);
+
+    if (objection)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("model \"%s\" cannot rescore: %s", name, objection),
+                errhint("Call mdrift.watch again."));
     SPI_connect();
 
     uint64 written = rescore(name, &settings, text_to_cstring(PG_GETARG_TEXT_PP(1)));

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -9,6 +10,7 @@
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
+#include "pg/loop/identity.h"
 #include "pg/loop/scores_table.h"
 
 /* A batch has these columns, and then those of mdrift.scores. The table has all from STORED on. */
@@ -33,6 +35,54 @@ static const char *const firsts[][2] = {{"first_scored_at", "scored_at"},
                                         {"first_malicious", "predicted_malicious"},
                                         {"first_family", "predicted_family"},
                                         {"first_labelled", "labelled"}};
+
+static char *hex_digest(const char *string) {
+    Digest digest = digest_of(string, strlen(string));
+    char *digits = palloc0(2 * DIGEST_BYTES + 1);
+
+    hex_encode((const char *)digest.bytes, DIGEST_BYTES, digits);
+    return digits;
+}
+
+/*
+ * A model's owner and managers can edit its settings, and the scores are written with the rights of
+ * the source's owner. So watch seals the scores table with a constraint, which only that role can
+ * add, and whose name stands for the model and for the columns that may be read.
+ */
+static char *seal_of(const char *name, const Settings *settings) {
+    List *columns = list_concat(
+        list_make4(settings->id, settings->features, settings->malicious, settings->family),
+        settings->columns);
+    StringInfo listed = makeStringInfo();
+    ListCell *cell;
+
+    foreach (cell, columns)
+        appendStringInfo(listed, "%s,", lfirst(cell) ? quote_literal_cstr(lfirst(cell)) : "");
+    return psprintf("mdrift_%.24s_%.24s", hex_digest(name), hex_digest(listed->data));
+}
+
+PG_FUNCTION_INFO_V1(mdrift_loop_seal);
+Datum mdrift_loop_seal(PG_FUNCTION_ARGS) {
+    char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+    Settings settings;
+
+    registry_require(name, RIGHT_MANAGE);
+    if (!registry_settings(&settings, name))
+        PG_RETURN_NULL();
+    PG_RETURN_TEXT_P(cstring_to_text(seal_of(name, &settings)));
+}
+
+const char *scores_table_objection(const char *name, const Settings *settings) {
+    Oid owner = owner_of(settings->scores);
+
+    if (!OidIsValid(owner))
+        return "the scores table has been dropped";
+    if (owner != owner_of(settings->source))
+        return "the table and its scores table have different owners";
+    if (!OidIsValid(get_relation_constraint_oid(settings->scores, seal_of(name, settings), true)))
+        return "the model's columns or scores table have changed since mdrift.watch";
+    return NULL;
+}
 
 static TupleDesc describe_batch(const Settings *settings) {
     Oid type;

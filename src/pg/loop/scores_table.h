@@ -21,6 +21,9 @@ typedef struct ScoresTable {
     MemoryContextCallback on_delete;
 } ScoresTable;
 
+/* Why the model may not write to the scores table that its settings name, or NULL. */
+const char *scores_table_objection(const char *name, const Settings *settings);
+
 /* It lasts, with its plans, as long as the current memory context. */
 ScoresTable *scores_table_open(const Settings *settings);
 

@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "pg/loop/identity.h"
 #include "pg/loop/watch.h"
 
 /* Each partition that a statement writes to remembers its own. */

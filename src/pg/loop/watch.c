@@ -1,61 +1,31 @@
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/partition.h"
 #include "catalog/pg_type.h"
-#include "commands/event_trigger.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "pg/loop/identity.h"
 #include "pg/loop/watch.h"
+#include "pg/version.h"
 
 static dlist_head watches = DLIST_STATIC_INIT(watches);
 
-Identity identity_assume(Oid role) {
-    Identity before;
-
-    GetUserIdAndSecContext(&before.user, &before.flags);
-    SetUserIdAndSecContext(role, before.flags | SECURITY_LOCAL_USERID_CHANGE |
-                                     SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-    before.settings_level = NewGUCNestLevel();
-    set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-                      GUC_ACTION_SAVE, true, 0, false);
-    return before;
-}
-
-void identity_restore(Identity identity) {
-    AtEOXact_GUC(false, identity.settings_level);
-    SetUserIdAndSecContext(identity.user, identity.flags);
-}
-
-/* InvalidOid if there is no such relation. */
-static Oid owner_of(Oid relation) {
-    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-
-    if (!HeapTupleIsValid(tuple))
-        return InvalidOid;
-
-    Oid owner = ((Form_pg_class)GETSTRUCT(tuple))->relowner;
-
-    ReleaseSysCache(tuple);
-    return owner;
-}
-
 /*
  * Anyone can attach our trigger to a table, or edit the settings of a model of their own. So the
- * model must name the table that fired, and the scores must belong to that table's owner.
+ * model must name the table that fired, and that table's owner must have agreed to the rest.
  */
 static const char *check_tables(Watch *watch, Relation relation) {
     const Settings *settings = &watch->settings;
 
+    if (!version_matches())
+        return "the extension must be updated with ALTER EXTENSION mdrift UPDATE";
     if (!registry_settings(&watch->settings, watch->name))
         return "the model does not exist";
     if (!settings->watched ||
@@ -65,11 +35,7 @@ static const char *check_tables(Watch *watch, Relation relation) {
         return "the model does not watch this table";
     LockRelationOid(settings->scores, RowExclusiveLock);
     watch->owner = owner_of(settings->scores);
-    if (!OidIsValid(watch->owner))
-        return "the scores table has been dropped";
-    if (watch->owner != owner_of(settings->source))
-        return "the table and its scores table have different owners";
-    return NULL;
+    return scores_table_objection(watch->name, settings);
 }
 
 static AttrNumber column_number(const Watch *watch, const char *name) {
@@ -183,38 +149,4 @@ Watch *watch_find(const TriggerData *trigger, const char **problem) {
         }
     }
     return build(trigger, problem);
-}
-
-static void forget(const Settings *settings, const char *assignments) {
-    Identity caller = identity_assume(settings->owner);
-
-    SPI_execute(psprintf("UPDATE " STORE_SCHEMA ".%s SET %s",
-                         quote_identifier(get_rel_name(settings->table)), assignments),
-                false, 0);
-    identity_restore(caller);
-}
-
-/* A dropped table would be dumped as a bare number, which after a restore could mean another. */
-PG_FUNCTION_INFO_V1(mdrift_loop_forget_dropped);
-Datum mdrift_loop_forget_dropped(PG_FUNCTION_ARGS) {
-    ListCell *cell;
-
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        elog(ERROR, "not called as an event trigger");
-    SPI_connect();
-    SPI_execute("SELECT FROM pg_catalog.pg_event_trigger_dropped_objects() WHERE NOT is_temporary "
-                "AND classid OPERATOR(pg_catalog.=) " CppAsString2(RelationRelationId) " LIMIT 1",
-                true, 0);
-    foreach (cell, SPI_processed > 0 ? registry_names() : NIL) {
-        Settings settings;
-
-        if (!registry_settings(&settings, lfirst(cell)))
-            continue;
-        if (OidIsValid(settings.source) && !get_rel_name(settings.source))
-            forget(&settings, "source = NULL, scores_table = NULL, watched = false");
-        else if (OidIsValid(settings.scores) && !get_rel_name(settings.scores))
-            forget(&settings, "scores_table = NULL");
-    }
-    SPI_finish();
-    PG_RETURN_VOID();
 }

@@ -30,15 +30,4 @@ typedef struct Watch {
 /* Good until the transaction ends. NULL, with the reason, if nothing can be written. */
 Watch *watch_find(const TriggerData *trigger, const char **problem);
 
-/* Acting as another role, who must not be able to leave anything behind in the session. */
-typedef struct Identity {
-    Oid user;
-    int flags;
-    int settings_level;
-} Identity;
-
-/* Returns the identity to restore. An error restores it too. */
-Identity identity_assume(Oid role);
-void identity_restore(Identity identity);
-
 #endif
