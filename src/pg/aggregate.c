@@ -11,6 +11,7 @@
 
 #include "pg/host.h"
 #include "pg/model_type.h"
+#include "pg/numbers_as_text.h"
 #include "pg/options_json.h"
 #include "pg/reader.h"
 
@@ -177,6 +178,7 @@ Datum mdrift_fit_final(PG_FUNCTION_ARGS) {
         md_raise(FAULT_DATA,
                  "A row needs features, and either malicious or, without that column, a family.",
                  "cannot train: no row has both features and a label");
+    warn_of_numbers_as_text(state->corpus);
 
     MemoryContext work = training_context_create(state->context);
     MemoryContext previous = MemoryContextSwitchTo(work);

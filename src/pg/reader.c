@@ -255,6 +255,7 @@ RawRow *reader_read(Reader *reader, Datum value, const StringList *columns,
         value = parse_literal(&literal, text_of(value, shape->scalar), vocabulary);
         shape = &literal;
     }
+    reader->vocabulary = vocabulary;
     row->count = row->width = 0;
     row->named = true;
     if (shape->form == FORM_ROW)

@@ -42,6 +42,7 @@ typedef struct Reader {
     MemoryContext context;
     Shape shape;
     RawRow row;
+    const Vocabulary *vocabulary; /* of the present call */
 } Reader;
 
 /* Raises unless features can have this type. */

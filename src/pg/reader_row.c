@@ -8,6 +8,7 @@
 
 #include "core/fingerprint.h"
 #include "pg/host.h"
+#include "pg/numbers_as_text.h"
 #include "pg/reader.h"
 
 typedef struct Field {
@@ -125,13 +126,16 @@ static void read_elements(Reader *reader, const Field *field, Datum value) {
 static void read_field(Reader *reader, Field *field, Datum value, int depth) {
     Shape *shape = &field->shape;
     JsonbValue json;
+    Span text;
 
     switch (shape->form) {
     case FORM_NUMBER:
         add_number(reader, field->name, field->key, number_of(value, shape->scalar));
         break;
     case FORM_TEXT:
-        add_category(reader, field->name, field->key, text_of(value, shape->scalar));
+        text = text_of(value, shape->scalar);
+        refuse_number_as_text(reader->vocabulary, field->name, field->key, text);
+        add_category(reader, field->name, field->key, text);
         break;
     case FORM_TEXT_ARRAY:
         read_tokens(reader, shape, value, &field->name);
