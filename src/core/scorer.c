@@ -115,8 +115,10 @@ const float *scorer_reference_distances(Scorer *scorer) {
     if (!scorer->index) {
         void *previous = md_arena_enter(scorer->arena);
 
+        scorer->unfinished = true;
         scorer->distances = MD_NEW(float, references->count);
         scorer->index = neighbor_index_build(scorer->model);
+        scorer->unfinished = false;
         md_arena_enter(previous);
     }
     neighbor_distances(scorer->distances, scorer->index, scorer_scaled(scorer),

@@ -48,7 +48,8 @@ typedef enum Quantity {
 
 typedef struct Scorer {
     const Model *model;
-    void *arena; /* for the parts that are built on first need */
+    void *arena;     /* for the parts that are built on first need */
+    bool unfinished; /* an error ended such a build, and its memory is still in the arena */
     Mapper mapper;
     Sample sample;
     Sample incoming;

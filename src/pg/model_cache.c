@@ -21,16 +21,25 @@ typedef struct Entry {
 
 static dlist_head entries = DLIST_STATIC_INIT(entries);
 
+static void remove_entry(Entry *entry) {
+    dlist_delete(&entry->node);
+    MemoryContextDelete(entry->context);
+}
+
 Scorer *model_cache_find(const Digest *digest) {
     dlist_iter iterator;
 
     dlist_foreach (iterator, &entries) {
         Entry *entry = dlist_container(Entry, node, iterator.cur);
 
-        if (memcmp(entry->digest.bytes, digest->bytes, DIGEST_BYTES) == 0) {
-            dlist_move_head(&entries, &entry->node);
-            return entry->scorer;
+        if (memcmp(entry->digest.bytes, digest->bytes, DIGEST_BYTES) != 0)
+            continue;
+        if (entry->scorer->unfinished) {
+            remove_entry(entry);
+            return NULL;
         }
+        dlist_move_head(&entries, &entry->node);
+        return entry->scorer;
     }
     return NULL;
 }
@@ -44,11 +53,8 @@ static void evict(void) {
         Entry *entry = dlist_container(Entry, node, iterator.cur);
 
         bytes += MemoryContextMemAllocated(entry->context, true);
-        if (++count > MIN_CACHED_MODELS &&
-            (bytes > MAX_CACHED_BYTES || count > MAX_CACHED_MODELS)) {
-            dlist_delete(&entry->node);
-            MemoryContextDelete(entry->context);
-        }
+        if (++count > MIN_CACHED_MODELS && (bytes > MAX_CACHED_BYTES || count > MAX_CACHED_MODELS))
+            remove_entry(entry);
     }
 }
 

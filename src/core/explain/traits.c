@@ -41,11 +41,13 @@ static const Tally *training_tally(Scorer *scorer) {
     void *previous = md_arena_enter(scorer->arena);
     Tally *tally = MD_NEW(Tally, 1);
 
+    scorer->unfinished = true;
     for (uint32_t r = 0; r < model->references.count; r++) {
         md_check_interrupts();
         raw_row_of_reference(&row, model, r);
         tally_add(tally, &row, model->references.rows[r]);
     }
+    scorer->unfinished = false;
     md_arena_enter(previous);
     return scorer->training_tally = tally;
 }
