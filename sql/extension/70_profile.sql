@@ -17,6 +17,11 @@ CREATE TYPE mdrift.profile (
     STORAGE = extended
 );
 
+CREATE FUNCTION mdrift.profile_from_bytea(bytea) RETURNS mdrift.profile
+    AS 'MODULE_PATHNAME', 'mdrift_profile_from_bytea' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE CAST (bytea AS mdrift.profile) WITH FUNCTION mdrift.profile_from_bytea(bytea) AS ASSIGNMENT;
+CREATE CAST (mdrift.profile AS bytea) WITHOUT FUNCTION AS ASSIGNMENT;
+
 CREATE FUNCTION mdrift.profile_step(mdrift.profile, features anycompatible) RETURNS mdrift.profile
     AS 'MODULE_PATHNAME', 'mdrift_profile_step' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 25;
 CREATE FUNCTION mdrift.profile_combine(mdrift.profile, mdrift.profile) RETURNS mdrift.profile
@@ -76,6 +81,9 @@ COMMENT ON FUNCTION mdrift.profile_in(cstring) IS 'I/O';
 COMMENT ON FUNCTION mdrift.profile_out(mdrift.profile) IS 'I/O';
 COMMENT ON FUNCTION mdrift.profile_recv(internal) IS 'I/O';
 COMMENT ON FUNCTION mdrift.profile_send(mdrift.profile) IS 'I/O';
+COMMENT ON FUNCTION mdrift.profile_from_bytea(bytea) IS 'check the bytes of an exported profile';
+COMMENT ON CAST (bytea AS mdrift.profile) IS 'import a profile';
+COMMENT ON CAST (mdrift.profile AS bytea) IS 'export a profile';
 COMMENT ON FUNCTION mdrift.profile_step(mdrift.profile, anycompatible)
     IS 'aggregate transition function';
 COMMENT ON FUNCTION mdrift.profile_combine(mdrift.profile, mdrift.profile)

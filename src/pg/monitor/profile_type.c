@@ -148,3 +148,8 @@ PG_FUNCTION_INFO_V1(mdrift_profile_recv);
 Datum mdrift_profile_recv(PG_FUNCTION_ARGS) {
     return stored_receive(&profile_kind, (StringInfo)PG_GETARG_POINTER(0));
 }
+
+PG_FUNCTION_INFO_V1(mdrift_profile_from_bytea);
+Datum mdrift_profile_from_bytea(PG_FUNCTION_ARGS) {
+    return stored_admit(&profile_kind, PG_GETARG_BYTEA_P(0));
+}
