@@ -21,6 +21,7 @@ BUILD := build/$(firstword $(shell \
 
 MODULE_big = mdrift
 OBJS = $(patsubst %.c,$(BUILD)/%.o,$(CORE_SOURCES) $(GLUE_SOURCES))
+DATA = $(wildcard sql/updates/mdrift--*--*.sql)
 DATA_built = build/mdrift--$(EXTVERSION).sql
 EXTRA_CLEAN = build
 

@@ -58,8 +58,12 @@ def start_server() -> Iterator[Callable[..., Server]]:
     """Start further servers: start_server({"wal_level": "logical"}) or (standby_of=primary)."""
     with ExitStack() as cleanup:
 
-        def start(settings: Settings | None = None, standby_of: Server | None = None) -> Server:
-            started = Server()
+        def start(
+            settings: Settings | None = None,
+            standby_of: Server | None = None,
+            pg_config: str | None = None,
+        ) -> Server:
+            started = Server(pg_config)
             cleanup.callback(started.remove)
             if standby_of:
                 standby_of.run(

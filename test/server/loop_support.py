@@ -27,11 +27,11 @@ def add(db, first, last, seen_at="2020-02-01", labelled=False, table="samples"):
     db.execute(f"INSERT INTO {table} {generated(first, last, seen_at, labelled)}")
 
 
-def train(db, watch=False):
+def train(db, watch=False, options=OPTIONS):
     """A table `samples` with 600 labelled rows in January, and a model `m` of it."""
     db.execute(f"CREATE TABLE IF NOT EXISTS samples ({COLUMNS})")
     add(db, 1, 600, "2020-01-01", labelled=True)
-    db.execute(f"SELECT mdrift.train('m', 'samples', options => '{OPTIONS}')")
+    db.execute(f"SELECT mdrift.train('m', 'samples', options => '{options}')")
     if watch:
         db.execute("SELECT mdrift.watch('m')")
 
