@@ -6,6 +6,7 @@
 #define MDRIFT_TEST_FUZZ_H
 
 #include "core/arrays.h"
+#include "core/codec.h"
 #include "support/testing.h"
 
 /* Each target defines this. */

@@ -36,15 +36,17 @@ QUICK = {
     "10000 periods": """SELECT mdrift.backtest('samples', date '2020-01-01' - 10001, 1,
                                                period => '1 day')""",
     "100000 features": f"""
-        SELECT mdrift.explain((SELECT mdrift.fit(ARRAY['t' || i % 2], i % 2, NULL, {TREES}) {rows(99)}),
+        SELECT mdrift.explain((SELECT mdrift.fit(ARRAY['t' || i % 2], i % 2, NULL, {TREES})
+                               {rows(99)}),
                               ARRAY(SELECT 'u' || i {rows(100001)}))""",
     "100000 classes": f"SELECT mdrift.evaluate(i::text, i::text) {rows(100001)}",
     "over 50000000": "SELECT mdrift.entropy_series(repeat('a', 50000001)::bytea, 1, 1)",
 }
 SLOW = {
     "max_training_memory": fit_with(f'"hidden": {[8192] * 8}'),
-    "480 MB": """SELECT (substr(mdrift.get_model('m')::bytea, 1, 60)
-                         || convert_to(repeat('a', 480 * 1024 * 1024), 'UTF8'))::mdrift.model IS NULL""",
+    "480 MB": """
+        SELECT (substr(mdrift.get_model('m')::bytea, 1, 60)
+                || convert_to(repeat('a', 480 * 1024 * 1024), 'UTF8'))::mdrift.model IS NULL""",
     "4000000 features": f"SELECT mdrift.profile(ARRAY[i::text]) {rows(4000001)}",
     "25000000 distinct": f"SELECT mdrift.profile(array_fill(i + 1, '{{50001}}')) {rows(500)}",
     "1000000 pairs": f"SELECT mdrift.evaluate((i / 1000)::text, (i % 1000)::text) {rows(1000001)}",
