@@ -103,9 +103,11 @@ CREATE FUNCTION mdrift.source_query(s mdrift.registry_settings, since timestampt
 DECLARE
     label text := 's.' || quote_ident(s.malicious_column);
     seen_at text := 's.' || quote_ident(s.seen_at_column);
-    family text := coalesce(
-        'nullif(pg_catalog.btrim(s.' || quote_ident(s.family_column)
-            || '::pg_catalog.text, E'' \t\n\x0b\f\r''), '''')', 'NULL::pg_catalog.text');
+    trimmed text := 'pg_catalog.btrim(s.' || quote_ident(s.family_column)
+        || '::pg_catalog.text, E'' \t\n\x0b\f\r'')';
+    -- postgres_fdw cannot send NULLIF, and would fetch the unlabelled rows to test them here.
+    family text := coalesce('CASE WHEN ' || trimmed || ' <> '''' THEN ' || trimmed || ' END',
+                            'NULL::pg_catalog.text');
 BEGIN
     PERFORM mdrift.source_require(s,
                                   CASE WHEN coalesce(since, until) IS NOT NULL THEN 'seen_at' END);
