@@ -1,5 +1,6 @@
 """What the timing benchmarks share: a clock, and a database that lasts for one run."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
 Connection = psycopg.Connection[Any]
@@ -28,6 +30,10 @@ def connect(conninfo: str) -> Connection:
     db = psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
     db.execute("SET max_parallel_workers_per_gather = 0; SET client_min_messages = error")
     return db
+
+
+def json_literal(db: Connection, value: object) -> str:
+    return sql.Literal(json.dumps(value)).as_string(db)
 
 
 @contextmanager
