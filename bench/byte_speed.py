@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Time the byte functions against numpy, and the compression ratio against zlib.
 
-Both sides have the bytes in memory. Ours is the execution time of a query that makes the calls. The connection
-comes from libpq's environment.
+Both sides have the bytes in memory, and ours is timed inside a query. The connection comes from
+libpq's environment.
 """
 
 import argparse
@@ -45,10 +45,13 @@ def read_files(folder: Path, size: int) -> bytes:
 
 
 def our_seconds(db: Connection, call: str, data: bytes, calls: int) -> float:
-    """OFFSET keeps the planner from making the call just once."""
-    query = f"""EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) SELECT count(mdrift.{call})
-                FROM (SELECT %b AS data FROM generate_series(1, {calls}) OFFSET 0) d"""
-    return float(db.execute(query, [data]).fetchall()[0][0][0]["Execution Time"]) / 1000
+    """The clock is read around the calls. OFFSET keeps the planner from making just one."""
+    query = f"""
+        SELECT extract(epoch FROM max(ended) - min(started)), count(result)
+        FROM (SELECT started, mdrift.{call} AS result, clock_timestamp() AS ended
+              FROM (SELECT %b AS data, clock_timestamp() AS started
+                    FROM generate_series(1, {calls}) OFFSET 0) d OFFSET 0) timed"""
+    return float(db.execute(query, [data], prepare=False).fetchall()[0][0])
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """The byte functions in numpy: what the tests compare with, and what the benchmark races."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,7 +32,7 @@ def histogram(data: bytes, n: int = 1, buckets: int = 256) -> NDArray[np.int64]:
 
 
 def ngrams(data: bytes, n: int, top: int = 10000) -> dict[str, int]:
-    if n <= 2:
+    if n <= 2 and 256**n < len(data):
         every = histogram(data, n, 256**n)
         grams = np.flatnonzero(every).astype(np.uint32)
         counts = every[grams]
@@ -65,6 +67,7 @@ def entropy_series(data: bytes, width: int = 256, step: int = 128) -> NDArray[np
     return np.concatenate(pieces)
 
 
+@cache
 def _area_weights(parts: int, cells: int) -> NDArray[np.float64]:
     edges = np.linspace(0, cells, parts + 1)[:, None]
     covered = np.clip(edges - np.arange(cells), 0, 1)

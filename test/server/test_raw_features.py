@@ -93,13 +93,14 @@ def test_sequence_ngrams_agree_with_a_counter(module_db, n):
         assert one(module_db, query, calls, n, 9) == dict(counts.most_common(9))
 
 
-def test_every_ngram_can_be_looked_up(module_db):
-    """jsonb searches its keys by bisection, which finds them only if they were put in order."""
+def test_ngrams_are_the_bytes_that_postgresql_would_write(db):
+    db.execute("CREATE CAST (jsonb AS bytea) WITHOUT FUNCTION")
     assert one(
-        module_db,
-        """SELECT bool_and(g -> key = value) FROM (VALUES (mdrift.ngrams(%s, 3)),
-               (mdrift.ngrams('{zz,é,a,"",B,aaa,z}'::text[], 1))) v (g), jsonb_each(g)""",
-        mixed_bytes(3000),
+        db,
+        """SELECT bool_and(g::bytea = g::text::jsonb::bytea)
+           FROM (VALUES (mdrift.ngrams(%s, 3)), (mdrift.ngrams(''::bytea, 1)),
+                        (mdrift.ngrams('{zz,é,a,"",B,aaa,z}'::text[], 1))) v (g)""",
+        mixed_bytes(60_000),
     )
 
 

@@ -38,7 +38,7 @@ void sequence_add_gap(Sequence *sequence) {
 }
 
 GramCount *sequence_top_grams(uint32_t *count, const Sequence *sequence, uint32_t top) {
-    TopGrams best = top_grams_make((uint32_t)MD_MIN(top, sequence->index.count));
+    TopGrams best = top_grams_make(top, sequence->index.count);
 
     for (size_t i = 0; i < sequence->index.count; i++)
         top_grams_offer(&best, sequence->grams[i].gram, sequence->grams[i].count);

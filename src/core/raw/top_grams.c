@@ -2,9 +2,10 @@
 
 #include "core/radix.h"
 
-TopGrams top_grams_make(uint32_t top) {
-    return (TopGrams){
-        .top = top, .bar = (uint64_t)UINT32_MAX << 32, .ranks = MD_NEW(uint64_t, 2 * (size_t)top)};
+TopGrams top_grams_make(uint32_t top, size_t candidates) {
+    return (TopGrams){.top = top,
+                      .bar = (uint64_t)UINT32_MAX << 32,
+                      .ranks = MD_NEW(uint64_t, MD_MIN(2 * (size_t)top, candidates))};
 }
 
 void top_grams_prune(TopGrams *best) {

@@ -9,10 +9,11 @@ typedef struct TopGrams {
     uint32_t top;
     uint32_t count;
     uint64_t bar;    /* no rank from this one on can be kept */
-    uint64_t *ranks; /* [2 * top] */
+    uint64_t *ranks; /* room for twice the top */
 } TopGrams;
 
-TopGrams top_grams_make(uint32_t top);
+/* At most `candidates` n-grams will be offered with a count. */
+TopGrams top_grams_make(uint32_t top, size_t candidates);
 void top_grams_prune(TopGrams *best);
 
 /* Offer each n-gram once. A count of zero is passed over. */

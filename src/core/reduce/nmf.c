@@ -59,10 +59,12 @@ static void normalise_basis(Factors *factors) {
     for (size_t k = 0; k < width; k++)
         if (factors->overlap[k * width + k] > LEAST_OVERLAP)
             inverse[k] = 1 / sqrtf(factors->overlap[k * width + k]);
-    for (size_t i = 0; i < factors->columns * width; i++)
-        factors->basis[i] *= inverse[i % width];
-    for (size_t i = 0; i < width * width; i++)
-        factors->overlap[i] *= inverse[i / width] * inverse[i % width];
+    for (size_t column = 0; column < factors->columns; column++)
+        for (size_t k = 0; k < width; k++)
+            factors->basis[column * width + k] *= inverse[k];
+    for (size_t j = 0; j < width; j++)
+        for (size_t k = 0; k < width; k++)
+            factors->overlap[j * width + k] *= inverse[j] * inverse[k];
     md_free(inverse);
 }
 

@@ -1,6 +1,5 @@
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/jsonb.h"
 #include "utils/numeric.h"
 
@@ -39,28 +38,55 @@ ArrayType *array_of_zeros(Oid element_type, uint32 count) {
     return array;
 }
 
+/* A count is a numeric of at most three groups of digits: this, with any header and padding. */
+#define MOST_NUMBER_BYTES 16
+
+/* Where the next part of an object goes. utils/jsonb.h describes the format, which is on disk. */
+typedef struct ObjectWriter {
+    JEntry *entries;
+    char *data;
+    uint32 count;
+    uint32 size;
+} ObjectWriter;
+
+static inline void write_part(ObjectWriter *writer, JEntry type, uint32 padding, const void *bytes,
+                              uint32 length) {
+    for (uint32 i = 0; i < padding; i++)
+        writer->data[writer->size + i] = 0;
+    memcpy(writer->data + writer->size + padding, bytes, length);
+    writer->size += padding + length;
+    writer->entries[writer->count] =
+        type |
+        (writer->count % JB_OFFSET_STRIDE ? padding + length : writer->size | JENTRY_HAS_OFF);
+    writer->count++;
+}
+
+/* JsonbValueToJsonb would take longer than counting the n-grams did. */
 Datum counts_to_jsonb(const NamedCount *entries, uint32 count) {
     Numeric shared[SHARED_NUMBERS] = {0};
-    JsonbPair *pairs = palloc(count * sizeof(JsonbPair));
-    JsonbValue object = {.type = jbvObject, .val.object = {(int)count, pairs}};
+    size_t header = offsetof(Jsonb, root.children) + 2 * sizeof(JEntry) * count;
+    size_t room = header + sizeof(int32);
 
+    for (uint32 i = 0; i < count; i++)
+        room += entries[i].length + MOST_NUMBER_BYTES;
+    if (room > JENTRY_OFFLENMASK)
+        md_raise(FAULT_LIMIT, "Lower top.", "the n-grams do not fit in a jsonb value");
+
+    Jsonb *result = palloc(room);
+    ObjectWriter writer = {result->root.children, (char *)result + header};
+
+    for (uint32 i = 0; i < count; i++)
+        write_part(&writer, JENTRY_ISSTRING, 0, entries[i].name, entries[i].length);
     for (uint32 i = 0; i < count; i++) {
-        const NamedCount *entry = &entries[i];
         Numeric own = NULL;
-        Numeric *number = entry->count < SHARED_NUMBERS ? &shared[entry->count] : &own;
+        Numeric *number = entries[i].count < SHARED_NUMBERS ? &shared[entries[i].count] : &own;
 
-        CHECK_FOR_INTERRUPTS();
         if (!*number)
-            *number = int64_to_numeric(entry->count);
-        pairs[i].key.type = jbvString;
-        pairs[i].key.val.string.val = unconstify(char *, entry->name);
-        pairs[i].key.val.string.len = (int)entry->length;
-        pairs[i].value.type = jbvNumeric;
-        pairs[i].value.val.numeric = *number;
+            *number = int64_to_numeric(entries[i].count);
+        write_part(&writer, JENTRY_ISNUMERIC, INTALIGN(writer.size) - writer.size, *number,
+                   VARSIZE(*number));
     }
-
-    Jsonb *result = JsonbValueToJsonb(&object);
-
-    pfree(pairs);
+    result->root.header = count | JB_FOBJECT;
+    SET_VARSIZE(result, header + writer.size);
     PG_RETURN_JSONB_P(result);
 }
