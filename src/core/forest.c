@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Trees walked side by side, so that their loads overlap. */
-#define ABREAST 8
+#define ABREAST 12
 
 static inline void set_absent(float *slots, size_t column) {
     slots[2 * column] = -INFINITY;

@@ -7,6 +7,9 @@
 /* count_rows takes widths that are multiples of this. */
 #define COUNT_ROWS_BLOCK 128
 
+/* In a packed row, word i of each 32 has number i of 64 in its high half and i + 32 in its low. */
+#define PACKED_BLOCK 64
+
 /* One step of Adam, with the bias corrections folded into rate and epsilon. */
 typedef struct AdamStep {
     float rate;
@@ -27,11 +30,15 @@ typedef struct Kernels {
     void (*sum_rows)(float *out, const float *start, const float *matrix, size_t width,
                      const uint32_t *index, const float *weight, size_t count);
 
+    /* The same, added to out, for a packed matrix whose width is a multiple of PACKED_BLOCK. */
+    void (*sum_packed_rows)(float *out, const uint32_t *matrix, size_t width, const uint32_t *index,
+                            const float *weight, size_t count);
+
     /* out[width] += the sum over k < count of matrix[index[k]][width], whose bytes are 0 or 1. */
     void (*count_rows)(float *out, const uint8_t *matrix, size_t width, const uint32_t *index,
                        size_t count);
 
-    /* List the values above zero and where they are. Both outputs need room for count + 8. */
+    /* List the values above zero and where they are, in room for count + 8. kept may be values. */
     uint32_t (*keep_positive)(uint32_t *index, float *kept, const float *values, uint32_t count);
 
     float (*squared_distance)(const float *a, const float *b, size_t count);

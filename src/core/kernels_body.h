@@ -67,6 +67,37 @@ static void sum_rows(float *out, const float *start, const float *matrix, size_t
     } while (done < count);
 }
 
+typedef uint32_t Words __attribute__((vector_size(sizeof(Lanes)), aligned(4), may_alias));
+
+static void sum_packed_rows(float *out, const uint32_t *matrix, size_t width, const uint32_t *index,
+                            const float *weight, size_t count) {
+    enum { VECTORS = PACKED_BLOCK / 2 / LANES, GROUP = 16 };
+
+    for (size_t first = 0; first < count; first += GROUP)
+        for (size_t at = 0; at < width; at += PACKED_BLOCK) {
+            Lanes *sums = (Lanes *)(out + at);
+            Lanes high[VECTORS];
+            Lanes low[VECTORS];
+
+            for (int v = 0; v < VECTORS; v++) {
+                high[v] = sums[v];
+                low[v] = sums[VECTORS + v];
+            }
+            for (size_t k = first; k < MD_MIN(first + GROUP, count); k++) {
+                const Words *row = (const Words *)(matrix + (index[k] * width + at) / 2);
+
+                for (int v = 0; v < VECTORS; v++) {
+                    high[v] += weight[k] * (Lanes)(row[v] & 0xffff0000U);
+                    low[v] += weight[k] * (Lanes)(row[v] << 16);
+                }
+            }
+            for (int v = 0; v < VECTORS; v++) {
+                sums[v] = high[v];
+                sums[VECTORS + v] = low[v];
+            }
+        }
+}
+
 typedef uint8_t Bytes __attribute__((vector_size(sizeof(Lanes)), aligned(1), may_alias));
 
 /* Bytes are summed as bytes, as many rows at a time as cannot overflow one. */
@@ -184,6 +215,7 @@ static uint32_t find_below(const float *values, uint32_t from, uint32_t count, f
 const Kernels KERNELS_SYMBOL = {
     .name = KERNELS_NAME,
     .sum_rows = sum_rows,
+    .sum_packed_rows = sum_packed_rows,
     .count_rows = count_rows,
     .keep_positive = keep_positive,
     .squared_distance = squared_distance,

@@ -99,7 +99,7 @@ static void layer_backward(const Pass *pass, uint32_t l, size_t first, size_t ro
     const float *restrict active = pass->output[l - 1] + first * layer->in;
 
     for (size_t i = 0; i < rows * layer->in; i++)
-        before[i] *= active[i] > 0 ? boost : 0;
+        before[i] = (float)(active[i] > 0) * boost * before[i];
 }
 
 static void backward_share(void *state, uint32_t part, uint32_t parts) {

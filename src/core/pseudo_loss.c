@@ -10,6 +10,9 @@
 #define ODDS_SOFTENING 1.5
 #define DRIFT_WEIGHT 0.1
 
+#define EDGE_SAMPLE 256
+#define EDGE_MARGIN 5
+
 typedef struct Candidate {
     float similarity;
     uint32_t reference;
@@ -20,6 +23,8 @@ typedef struct LatentSearch {
     float *inverse; /* 1 / length */
     float *dot;
     Candidate *candidates;
+    SparseRow close; /* the references above a guess at the edge, and by how much */
+    Matrix embeddings;
 } LatentSearch;
 
 /* Sums of squared distances, and the rows behind them: [0] of the other side, [1] of the same. */
@@ -38,8 +43,12 @@ static LatentSearch *latent_search(Scorer *scorer) {
     void *previous = md_arena_enter(scorer->arena);
     LatentSearch *search = MD_NEW(LatentSearch, 1);
 
-    *search = (LatentSearch){MD_NEW(float, count), MD_NEW(float, count), MD_NEW(float, count),
-                             MD_NEW(Candidate, count)};
+    *search = (LatentSearch){MD_NEW(float, count),
+                             MD_NEW(float, count),
+                             MD_NEW(float, count),
+                             MD_NEW(Candidate, count),
+                             sparse_row_make(count + 8),
+                             matrix_make(references->embedding, scorer->embedding.count, count)};
     md_arena_enter(previous);
     for (size_t k = 0; k < scorer->embedding.count; k++)
         for (size_t r = 0; r < count; r++)
@@ -121,6 +130,39 @@ static Contrast contrast_with_nearest(Scorer *scorer, Candidate *candidates, uin
     return contrast;
 }
 
+/* A similarity that, going by a sample, somewhat more than the wanted rows exceed. */
+static float guess_edge(const Model *model, const LatentSearch *search) {
+    uint32_t stride = model->references.count / EDGE_SAMPLE + 1;
+    double room = 1.25 * model->options.neighbors / stride;
+    Neighbor closest[EDGE_SAMPLE];
+    float negated[EDGE_SAMPLE];
+    uint32_t count = 0;
+    uint32_t at = 0;
+
+    for (uint32_t r = 0; r < model->references.count; r += stride)
+        negated[count++] = -search->dot[r] * search->inverse[r];
+    count = neighbors_nearest(closest, EDGE_SAMPLE / 8, negated, count);
+    for (; at < count && room > 0; at++)
+        room -= model->references.rows[(size_t)closest[at].reference * stride];
+    at += EDGE_MARGIN;
+    return at < count ? -closest[at].distance : -INFINITY;
+}
+
+/* List the references more similar than the edge, and return how many. */
+static uint32_t list_candidates(LatentSearch *search, uint32_t count, float edge) {
+    SparseRow *close = &search->close;
+
+    for (uint32_t r = 0; r < count; r++)
+        close->value[r] = search->dot[r] * search->inverse[r] - edge;
+    count = kernels->keep_positive(close->column, close->value, close->value, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t r = close->column[i];
+
+        search->candidates[i] = (Candidate){search->dot[r] * search->inverse[r], r};
+    }
+    return count;
+}
+
 static float published_pseudo_loss(Scorer *scorer) {
     const Model *model = scorer->model;
     uint32_t count = model->references.count;
@@ -128,12 +170,16 @@ static float published_pseudo_loss(Scorer *scorer) {
     double margin = model->options.margin;
     double loss = model->options.classifier_weight * scorer_uncertainty(scorer);
 
-    kernels->sum_rows(search->dot, NULL, model->references.embedding, count,
-                      scorer->embedding.column, scorer_embedding(scorer), scorer->embedding.count);
-    for (uint32_t r = 0; r < count; r++)
-        search->candidates[r] = (Candidate){search->dot[r] * search->inverse[r], r};
+    scorer_embedding(scorer);
+    matrix_apply(search->dot, NULL, &search->embeddings, &scorer->embedding);
 
-    Contrast contrast = contrast_with_nearest(scorer, search->candidates, count);
+    uint32_t listed = list_candidates(search, count, guess_edge(model, search));
+
+    if (listed < count &&
+        rows_of(&model->references, search->candidates, listed) < model->options.neighbors)
+        listed = list_candidates(search, count, -INFINITY);
+
+    Contrast contrast = contrast_with_nearest(scorer, search->candidates, listed);
 
     if (contrast.rows[1] > 0)
         loss += fmax(0, contrast.sum[1] / contrast.rows[1] - margin);

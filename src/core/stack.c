@@ -63,12 +63,25 @@ Stack stack_copy(const Stack *stack) {
     return copy;
 }
 
+void stack_round(Stack *stack) {
+    for (uint32_t l = 1; l < stack->depth; l++)
+        matrix_round(stack->layer[l].weight, stack->layer[l].in, stack->layer[l].out);
+}
+
 StackScratch stack_scratch_make(const Stack *stack) {
+    StackScratch scratch = {
+        .weights[0] = {.values = stack->layer[0].weight, .width = stack->layer[0].out}};
     uint32_t widest = 0;
 
-    for (uint32_t l = 0; l + 1 < stack->depth; l++)
-        widest = MD_MAX(widest, stack->layer[l].out);
-    return (StackScratch){MD_NEW(float, widest), sparse_row_make((size_t)widest + 8)};
+    for (uint32_t l = 1; l < stack->depth; l++) {
+        const Layer *layer = &stack->layer[l];
+
+        scratch.weights[l] = matrix_make(layer->weight, layer->in, layer->out);
+        widest = MD_MAX(widest, layer->in);
+    }
+    scratch.hidden = MD_NEW(float, widest);
+    scratch.active = sparse_row_make((size_t)widest + 8);
+    return scratch;
 }
 
 void stack_apply(float *out, const Stack *stack, const SparseRow *input, StackScratch *scratch) {
@@ -78,8 +91,7 @@ void stack_apply(float *out, const Stack *stack, const SparseRow *input, StackSc
         const Layer *layer = &stack->layer[l];
         bool last = l + 1 == stack->depth;
 
-        kernels->sum_rows(last ? out : scratch->hidden, layer->bias, layer->weight, layer->out,
-                          input->column, input->value, input->count);
+        matrix_apply(last ? out : scratch->hidden, layer->bias, &scratch->weights[l], input);
         if (!last)
             active->count =
                 kernels->keep_positive(active->column, active->value, scratch->hidden, layer->out);

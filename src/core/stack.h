@@ -3,6 +3,7 @@
 #define MDRIFT_CORE_STACK_H
 
 #include "core/options.h"
+#include "core/packed.h"
 #include "core/rng.h"
 #include "core/row.h"
 
@@ -23,6 +24,7 @@ typedef struct Stack {
 
 /* Working space for running one row through a stack. */
 typedef struct StackScratch {
+    Matrix weights[MAX_LAYERS];
     float *hidden;
     SparseRow active;
 } StackScratch;
@@ -49,6 +51,10 @@ void stack_inherit(Stack *stack, const Stack *start, const uint32_t *input_map,
 
 Stack stack_copy(const Stack *stack);
 
+/* Round the weights for packing (packed.h), but for the first layer's, of which a row reads few. */
+void stack_round(Stack *stack);
+
+/* It holds a copy of weights, so it is for a stack whose training is over. */
 StackScratch stack_scratch_make(const Stack *stack);
 
 /* out[outputs] for one row. */

@@ -159,6 +159,7 @@ void trainer_run(LossCurve *curve, Trainer *trainer, Sampler *sampler, Schedule 
         }
     }
     team_stop();
+    stack_round(trainer->stacks[0]);
     for (uint32_t t = 0; t < trainer->tower_count; t++)
         check_weights(trainer->stacks[t]);
 }
