@@ -4,6 +4,12 @@ static size_t slot_count(const KeyMap *map) {
     return map->slots ? (size_t)1 << map->bits : 0;
 }
 
+void keymap_clear(KeyMap *map) {
+    for (size_t i = 0; i < slot_count(map); i++)
+        map->slots[i].successor = 0;
+    map->count = 0;
+}
+
 void keymap_reserve(KeyMap *map, size_t count) {
     KeyMap larger = {.count = map->count, .bits = 4};
 

@@ -30,6 +30,8 @@ static inline uint32_t keymap_find(const KeyMap *map, uint64_t key) {
     return map->slots ? keymap_slot(map, key)->successor - 1 : MD_NONE;
 }
 
+void keymap_clear(KeyMap *map);
+
 /* Make room for this many keys in all. */
 void keymap_reserve(KeyMap *map, size_t count);
 

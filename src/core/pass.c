@@ -84,22 +84,27 @@ const float *pass_forward_sparse(Pass *pass, const SparseRow *input, uint32_t ro
     return forward(pass, NULL, input, rows);
 }
 
+static void activate_backward(float *restrict gradient, const float *restrict activation,
+                              size_t count, float dropout) {
+    float boost = 1 / (1 - dropout);
+
+    for (size_t i = 0; i < count; i++) {
+        float passed = gradient[i] * boost;
+
+        gradient[i] = activation[i] > 0 ? passed : 0;
+    }
+}
+
 static void layer_backward(const Pass *pass, uint32_t l, size_t first, size_t rows) {
     const Layer *layer = &pass->stack->layer[l];
-    float *restrict before =
-        (l > 0 ? pass->gradient[l - 1] : pass->input_gradient) + first * layer->in;
-    float boost = 1 / (1 - pass->dropout);
+    float *before = (l > 0 ? pass->gradient[l - 1] : pass->input_gradient) + first * layer->in;
 
     blas_multiply(before, rows, layer->in, layer->out,
                   (Operand){pass->gradient[l] + first * layer->out, layer->out, false},
                   (Operand){layer->weight, layer->out, true}, l > 0 ? 0 : 1);
-    if (l == 0)
-        return;
-
-    const float *restrict active = pass->output[l - 1] + first * layer->in;
-
-    for (size_t i = 0; i < rows * layer->in; i++)
-        before[i] = (float)(active[i] > 0) * boost * before[i];
+    if (l > 0)
+        activate_backward(before, pass->output[l - 1] + first * layer->in, rows * layer->in,
+                          pass->dropout);
 }
 
 static void backward_share(void *state, uint32_t part, uint32_t parts) {

@@ -41,6 +41,9 @@ Trainer *trainer_create(const Dataset *dataset, const Options *options, Stack *e
     trainer->encoder = trainer_add_pass(trainer, encoder, 0);
     tower_confine(trainer->towers[0], &dataset->branches);
     make_inputs(trainer);
+    trainer->twins = twins_make(trainer->batch_size);
+    trainer->embedding = MD_NEW(float, (size_t)trainer->batch_size *stack_outputs(encoder));
+    trainer->gradient = MD_NEW(float, (size_t)trainer->batch_size *stack_outputs(encoder));
     return trainer;
 }
 
@@ -102,13 +105,20 @@ static const float *embed_batch(Trainer *trainer, const Example **examples, uint
 }
 
 double trainer_step(Trainer *trainer, const Example **examples, uint32_t size, double rate) {
-    Batch batch = {size, stack_outputs(trainer->encoder->stack), examples,
-                   embed_batch(trainer, examples, size), pass_output_gradient(trainer->encoder)};
+    Twins *twins = &trainer->twins;
+    uint32_t width = stack_outputs(trainer->encoder->stack);
+    Batch batch = {size, width, examples, trainer->embedding, trainer->gradient, twins};
     double loss = 0;
 
+    twins_find(twins, examples, size, !alters_rows(trainer));
+    rows_copy_from(trainer->embedding, twins->place,
+                   embed_batch(trainer, twins->distinct, twins->count), size, width);
+    memset(trainer->gradient, 0, (size_t)size * width * sizeof(float));
     for (LossTerm *term = trainer->terms; term; term = term->next)
         loss += term->apply(term, &batch);
     md_check_interrupts();
+    rows_add_to(pass_output_gradient(trainer->encoder), twins->place, trainer->gradient, size,
+                width);
     pass_backward(trainer->encoder, NULL);
     optimizer_advance(&trainer->optimizer, rate);
     for (uint32_t t = 0; t < trainer->tower_count; t++) {
@@ -159,7 +169,7 @@ void trainer_run(LossCurve *curve, Trainer *trainer, Sampler *sampler, Schedule 
         }
     }
     team_stop();
-    stack_round(trainer->stacks[0]);
     for (uint32_t t = 0; t < trainer->tower_count; t++)
         check_weights(trainer->stacks[t]);
+    stack_round(trainer->stacks[0]);
 }

@@ -7,6 +7,7 @@
 
 #include "core/sampler.h"
 #include "core/tower.h"
+#include "core/twins.h"
 
 #define MAX_TOWERS 8
 
@@ -16,6 +17,7 @@ typedef struct Batch {
     const Example **example;
     const float *embedding; /* [size][width] */
     float *gradient;        /* [size][width] */
+    const Twins *twins;     /* rows that the encoder saw as one */
 } Batch;
 
 typedef struct LossTerm {
@@ -49,6 +51,11 @@ typedef struct Trainer {
     /* The batch's inputs after dropout: dense where a matrix product is faster. */
     SparseRow *sparse;
     float *dense;
+
+    /* The encoder sees the distinct rows; loss terms see these, with a row for each repeat. */
+    Twins twins;
+    float *embedding;
+    float *gradient;
 } Trainer;
 
 Trainer *trainer_create(const Dataset *dataset, const Options *options, Stack *encoder,
