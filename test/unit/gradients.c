@@ -155,8 +155,13 @@ static void prepare(Check *check, Shape shape) {
     Sampler *sampler = sampler_by_weight(check->dataset, BATCH, 0.5, (Rng){3});
 
     assert_int_equal(sampler->next(sampler, check->batch), BATCH);
-    check->batch[1] = check->batch[BATCH - 1] = check->batch[0]; /* repeats are embedded once */
     assert_int_equal(new_trainer(check)->dense != NULL, shape == SHAPE_NUMBERS);
+
+    /* The batch has repeats, which the encoder sees once. */
+    Twins twins = twins_make(BATCH);
+
+    twins_find(&twins, check->batch, BATCH, true);
+    assert_true(twins.count < BATCH);
 }
 
 typedef struct Array {
