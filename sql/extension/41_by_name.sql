@@ -14,7 +14,7 @@ BEGIN
         WHERE p.pronamespace = 'mdrift'::regnamespace AND p.proargtypes[0] = 'mdrift.model'::regtype
           AND p.proname IN ('predict', 'score', 'drift', 'pseudo_loss', 'embed', 'families',
                             'describe', 'configure', 'explain', 'counterfactual', 'attribute',
-                            'project', 'feature_importance')
+                            'project', 'feature_importance', 'evasion', 'behaviours')
     LOOP
         EXECUTE format($sql$
             CREATE FUNCTION mdrift.%1$I(%2$s) RETURNS %3$s AS 'MODULE_PATHNAME', %4$L

@@ -1,5 +1,10 @@
 -- Training named models. JIT is off wherever our costs would set it off to no purpose.
 
+CREATE FUNCTION mdrift.loop_adapts(start mdrift.model, options jsonb) RETURNS boolean
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce($2 ->> 'adapt', mdrift.describe($1) #>> '{options,adapt}', 'none') <> 'none'
+$$;
+
 -- `rows` is a query with the columns of source_query. Rows with a family alone reach the aggregate,
 -- which refuses them as ambiguous.
 CREATE FUNCTION mdrift.loop_fit(s mdrift.registry_settings, rows text, start mdrift.model,
@@ -14,10 +19,11 @@ BEGIN
         options := coalesce(options, '{}') || jsonb_build_object('columns', s.columns);
     END IF;
     EXECUTE format(
-        'SELECT mdrift.%s features, %s family, $2) FROM (%s) r '
-        'WHERE labelled OR family IS NOT NULL',
+        'SELECT mdrift.%s features, %s family, $2) FROM (%s) r WHERE %s',
         CASE WHEN start IS NULL THEN 'fit(' ELSE 'refit($1,' END,
-        CASE WHEN s.malicious_column IS NOT NULL THEN 'label,' END, rows)
+        CASE WHEN s.malicious_column IS NOT NULL THEN 'label,' END, rows,
+        CASE WHEN mdrift.loop_adapts(start, options) THEN 'true'
+             ELSE 'labelled OR family IS NOT NULL' END)
     INTO model USING start, options;
     IF model IS NULL THEN
         RAISE data_exception
@@ -103,6 +109,7 @@ BEGIN
 END
 $$;
 
+COMMENT ON FUNCTION mdrift.loop_adapts IS 'internal: whether a training wants unlabelled rows';
 COMMENT ON FUNCTION mdrift.loop_fit IS 'internal: fit or refit on the labelled rows of a query';
 COMMENT ON FUNCTION mdrift.loop_objection IS 'internal: why a new model is clearly worse, or NULL';
 COMMENT ON FUNCTION mdrift.loop_refit IS 'internal: a warm start, and what the guard says of it';

@@ -12,6 +12,15 @@ CREATE FUNCTION mdrift.loop_known(before timestamptz, ids text[]) RETURNS text
                   to_json($1) #>> '{}', $2)
 $$;
 
+-- The rows that a retrain may see: the known ones, and to adapt, earlier ones without their labels.
+CREATE FUNCTION mdrift.loop_visible(rows text, known text, adapt_until timestamptz) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('SELECT features, malicious, family, label, labelled FROM (%s) r WHERE %s', $1, $2)
+        || CASE WHEN $3 IS NULL THEN '' ELSE format(
+               ' UNION ALL SELECT features, NULL, NULL, NULL, false FROM (%s) r'
+               ' WHERE seen_at < %L::timestamptz AND %s IS NOT TRUE', $1, to_json($3) #>> '{}', $2) END
+$$;
+
 CREATE FUNCTION mdrift.backtest(
     source regclass, train_until timestamptz, budget integer, label_delay interval DEFAULT '0',
     period interval DEFAULT '1 month', since timestamptz DEFAULT NULL,
@@ -37,6 +46,7 @@ DECLARE
     due timestamptz[] := '{}'::timestamptz[]; -- when each one's label arrives
     revealed integer := 0;
     arrived integer;
+    adapts boolean := mdrift.loop_adapts(NULL, options);
 BEGIN
     PERFORM mdrift.source_require(s, 'seen_at');
     IF NOT coalesce(isfinite(train_until) AND train_until + period > train_until
@@ -66,11 +76,12 @@ BEGIN
 
         -- Labels reach training here and nowhere else, and only those that were asked for.
         arrived := (SELECT count(*) FROM unnest(due) d WHERE d <= period_start);
-        IF arrived > revealed THEN
+        IF arrived > revealed OR (adapts AND periods > 1) THEN
             revealed := arrived;
             SELECT * INTO step FROM mdrift.loop_refit(
-                s, format('SELECT * FROM (%s) r WHERE %s', mdrift.source_query(s, since),
-                          mdrift.loop_known(train_until, asked[:revealed])), deployed, NULL);
+                s, mdrift.loop_visible(mdrift.source_query(s, since),
+                                       mdrift.loop_known(train_until, asked[:revealed]),
+                                       CASE WHEN adapts THEN period_start END), deployed, NULL);
             IF step.objection IS NULL THEN
                 deployed := step.model;
                 version := version + 1;
@@ -113,5 +124,6 @@ $$;
 COMMENT ON FUNCTION mdrift.loop_tally
     IS 'internal: count right and wrong verdicts in a query''s rows';
 COMMENT ON FUNCTION mdrift.loop_known IS 'internal: the rows whose labels a backtest has asked for';
+COMMENT ON FUNCTION mdrift.loop_visible IS 'internal: the rows that a retrain in a backtest reads';
 COMMENT ON FUNCTION mdrift.backtest
     IS 'replay history: predict each period, label its picks, retrain; a row a period';

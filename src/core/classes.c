@@ -19,7 +19,7 @@ static void require_two_sides(const Corpus *corpus, uint64_t benign_rows, uint32
         md_raise(FAULT_DATA, "Label rows of at least two families.",
                  "cannot train on one family: all %llu labelled rows share it", rows);
     if (corpus->hierarchical && families == 0)
-        md_raise(FAULT_DATA, "Label some malware too.",
+        md_raise(FAULT_DATA, "Label some malware too, or use the method \"novelty\".",
                  "cannot train without malware: all %llu labelled rows are benign", rows);
     if (corpus->hierarchical && benign_rows == 0)
         md_raise(FAULT_DATA, "Label some benign rows too, or train on the families only.",
@@ -38,7 +38,9 @@ uint32_t *classes_learn(Classes *out, const Corpus *corpus) {
     for (size_t i = 0; i < corpus->example_index.count; i++)
         rows[corpus->examples[i].label] += corpus->examples[i].rows;
     for (uint32_t label = 0; label < labels; label++)
-        if (label == LABEL_BENIGN ? corpus->hierarchical : rows[label] > 0)
+        if (label == LABEL_BENIGN ? corpus->hierarchical
+                                  : rows[label] > 0 || (label == LABEL_UNKNOWN &&
+                                                        corpus->options.method == METHOD_NOVELTY))
             order[count++] = (NamedLabel){string_at(&corpus->label_name, label), label};
     require_two_sides(corpus, rows[LABEL_BENIGN], count - first_family(out));
     qsort(order + first_family(out), count - first_family(out), sizeof(NamedLabel), compare_names);

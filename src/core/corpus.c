@@ -13,6 +13,10 @@ Corpus *corpus_create(const Options *options, bool has_verdicts) {
 
     corpus->options = *options;
     corpus->hierarchical = has_verdicts || named_benign;
+    if (options->method == METHOD_NOVELTY && !corpus->hierarchical)
+        md_raise(FAULT_OPTION,
+                 "Give a malicious column, or name the class with the option \"benign\".",
+                 "method \"novelty\" must know which rows are benign");
     string_list_add(&corpus->label_name,
                     named_benign ? span_at(&options->benign, 0) : span_of("benign"));
     string_list_add(&corpus->label_name, span_of(""));
@@ -121,30 +125,45 @@ static void store_vector(Corpus *corpus, uint32_t index, const RawRow *row, uint
     corpus->vectors[index] = vector;
 }
 
-void corpus_add(Corpus *corpus, const RawRow *row, uint32_t label) {
+uint32_t corpus_intern(Corpus *corpus, const RawRow *row) {
     size_t vectors = corpus->vector_index.count;
-    size_t examples = corpus->example_index.count;
 
-    if (corpus->rows == 0) {
+    if (vectors == 0) {
         corpus->named = row->named;
         corpus->width = row->width;
     }
     raw_row_require_shape(row, corpus->named, corpus->width, "the rows before");
-    if (MD_MAX(examples, corpus->feature_index.count) >= MAX_DISTINCT)
+    if (MD_MAX(corpus->example_index.count, corpus->feature_index.count) >= MAX_DISTINCT)
         md_raise(FAULT_LIMIT, "Train on a sample.",
                  "there are more than %u distinct rows or features", MAX_DISTINCT);
 
     uint64_t fingerprint = raw_row_fingerprint(row);
     uint32_t vector = keymap_intern(&corpus->vector_index, fingerprint);
-    uint32_t example = keymap_intern(&corpus->example_index, (uint64_t)vector << 32 | label);
 
     if (vector == vectors)
         store_vector(corpus, vector, row, fingerprint);
+    return vector;
+}
+
+void corpus_add_example(Corpus *corpus, uint32_t vector, uint32_t label) {
+    size_t examples = corpus->example_index.count;
+    uint32_t example = keymap_intern(&corpus->example_index, (uint64_t)vector << 32 | label);
+
     if (example == examples) {
         ARRAY_RESERVE(corpus->examples, corpus->example_capacity, examples + 1);
         corpus->examples[example] = (CorpusExample){.vector = vector, .label = label};
     }
     corpus->examples[example].rows++;
+}
+
+void corpus_add(Corpus *corpus, const RawRow *row, uint32_t label) {
+    if (corpus->options.method == METHOD_NOVELTY && label != LABEL_BENIGN)
+        return;
+
+    uint32_t vector = corpus_intern(corpus, row);
+
+    corpus_add_example(corpus, vector, label);
+    corpus->vectors[vector].labelled = true;
     corpus->rows++;
 }
 

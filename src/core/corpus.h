@@ -1,4 +1,4 @@
-/* The labelled rows of a training run as they arrive. Identical rows are stored once. */
+/* The rows of a training run as they arrive. Identical rows are stored once. */
 #ifndef MDRIFT_CORE_CORPUS_H
 #define MDRIFT_CORE_CORPUS_H
 
@@ -20,6 +20,8 @@ typedef struct CorpusVector {
     uint32_t count;
     const uint32_t *feature; /* indexes into the corpus's features */
     const float *value;      /* NULL when all are 1 */
+    bool labelled;           /* by the user; generated rows are not */
+    uint64_t unlabelled;     /* rows that have it and no label */
 } CorpusVector;
 
 /* A distinct pair of a vector and a label. */
@@ -34,7 +36,7 @@ typedef struct Corpus {
     bool hierarchical;
     bool named;
     uint32_t width;
-    uint64_t rows;
+    uint64_t rows; /* that the user labelled */
 
     KeyMap feature_index;
     uint64_t *feature_key;
@@ -61,7 +63,13 @@ Corpus *corpus_create(const Options *options, bool has_verdicts);
  */
 uint32_t corpus_label(Corpus *corpus, Verdict verdict, Span family);
 
-/* Add a normalised row. */
+/* The index of a normalised row's vector, which is stored if it is new. */
+uint32_t corpus_intern(Corpus *corpus, const RawRow *row);
+
+/* Count a row that was generated. */
+void corpus_add_example(Corpus *corpus, uint32_t vector, uint32_t label);
+
+/* Add a normalised row. The method "novelty" takes benign ones only. */
 void corpus_add(Corpus *corpus, const RawRow *row, uint32_t label);
 
 /* A stored vector as a row, without names. */

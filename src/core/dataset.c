@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/adapt/pool.h"
 #include "core/arrays.h"
 #include "core/fingerprint.h"
 #include "core/reduce/reduce.h"
@@ -33,7 +34,7 @@ static void date_examples(Dataset *dataset, const History *start) {
 
         if (place != MD_NONE)
             e->age = start->recent_age[place] + 1;
-        else if (!history_has(start, e->identity))
+        else if (dataset->corpus->vectors[e->vector].labelled && !history_has(start, e->identity))
             e->age = 0;
     }
 }
@@ -144,6 +145,7 @@ Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start)
     bool *held_out = holdout_choose(&model->history, dataset, past);
 
     order_examples(dataset, held_out);
+    pool_choose(dataset, held_out);
     if (start && corpus->options.keep_vocabulary)
         model->vocabulary = start->vocabulary;
     else {
@@ -151,5 +153,6 @@ Dataset *dataset_prepare(Model *model, const Corpus *corpus, const Model *start)
         reduce_learn(model, dataset, start ? &start->vocabulary : NULL);
     }
     dataset_encode(dataset, &model->vocabulary);
+    pool_encode(dataset, &model->vocabulary);
     return dataset;
 }

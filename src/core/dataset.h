@@ -32,6 +32,10 @@ typedef struct Dataset {
     uint64_t training_rows;
     uint64_t training_entries; /* nonzero values in the training examples */
 
+    /* The rows to adapt to, scaled. They have no class until one is guessed. */
+    Example *unlabelled;
+    uint32_t unlabelled_count;
+
     Mapper mapper;
     RawRow raw;
     Sample sample;

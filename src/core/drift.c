@@ -8,7 +8,8 @@
  */
 #include <math.h>
 
-#include "core/scorer.h"
+#include "core/adapt/dream.h"
+#include "core/adapt/novelty.h"
 
 #define DRIFT_NEIGHBORS 3
 #define BETWEEN_REFERENCES_WEIGHT 0.2f
@@ -71,6 +72,10 @@ static float reference_distance(const Nearest *nearest) {
 }
 
 Drift scorer_drift(Scorer *scorer) {
+    if (scorer->model->options.method == METHOD_NOVELTY)
+        return (Drift){novelty_drift(scorer), 0};
+    if (scorer->model->options.method == METHOD_DREAM)
+        return (Drift){dream_drift(scorer), rival_centroids(scorer).nearest_class};
     if (model_is_published(scorer->model)) {
         Rivals centroids = rival_centroids(scorer);
 

@@ -1,6 +1,9 @@
 /* Training from start to finish. */
 #include "core/fit.h"
 
+#include "core/adapt/adapt.h"
+#include "core/adapt/novelty.h"
+#include "core/adapt/replay.h"
 #include "core/blend.h"
 #include "core/conformal.h"
 #include "core/recipe.h"
@@ -45,7 +48,8 @@ Model *model_fit(const Corpus *corpus, const Model *start) {
     if (start)
         model_require_continues(start, corpus);
     model->options = corpus->options;
-    model->distinct_rows = corpus->vector_index.count;
+    for (size_t v = 0; v < corpus->vector_index.count; v++)
+        model->distinct_rows += corpus->vectors[v].labelled;
 
     Dataset *dataset = dataset_prepare(model, corpus, start);
     Finish finish = {0};
@@ -60,6 +64,12 @@ Model *model_fit(const Corpus *corpus, const Model *start) {
     references_choose(model, dataset);
     if (model_blends(model))
         blend_learn(model, dataset);
+    if (dataset->unlabelled_count > 0)
+        adapt_model(model, dataset);
+    if (model->options.replay)
+        replay_generate(model, dataset, start);
+    if (model->options.method == METHOD_NOVELTY)
+        novelty_learn_cut(model, dataset);
     calibration_learn(model, dataset);
     verdict_cut_require(model);
     if (finish.epochs > 0)

@@ -73,7 +73,8 @@ static void draw_fresh(Holdout *holdout, const History *start, uint32_t most) {
     uint32_t fresh = 0;
 
     for (size_t v = 0; v < corpus->vector_index.count; v++) {
-        eligible[v] = !start || !history_has(start, corpus->vectors[v].fingerprint);
+        eligible[v] = corpus->vectors[v].labelled &&
+                      (!start || !history_has(start, corpus->vectors[v].fingerprint));
         fresh += eligible[v];
     }
 

@@ -15,6 +15,17 @@ static inline double softplus(double x) {
     return fmax(x, 0) + log1p(exp(-fabs(x)));
 }
 
+/* Gradients of rows this well fitted would only turn into slow denormal numbers. */
+#define NEGLIGIBLE_ERROR 1e-15
+
+/* `share` times the cross-entropy of a logit, and its gradient. */
+static inline double binary_loss(float *gradient, float logit, bool truth, double share) {
+    double error = sigmoid(logit) - truth;
+
+    *gradient = fabs(error) < NEGLIGIBLE_ERROR ? 0 : (float)(share * error);
+    return share * softplus(truth ? -logit : logit);
+}
+
 /*
  * Write the probabilities of at least one logit, which `out` may overlap, and return the log of
  * the sum of their exponentials. Hopeless classes get 0, never a denormal number.

@@ -2,22 +2,12 @@
 #include "core/logits.h"
 #include "core/losses.h"
 
-/* Gradients of rows this well fitted would only turn into slow denormal numbers. */
-#define NEGLIGIBLE 1e-15
-
 typedef struct ClassifierLoss {
     LossTerm base;
     const Classes *classes;
     Pass *head;
     double family_share;
 } ClassifierLoss;
-
-static double verdict_loss(float *gradient, float logit, bool malware, double share) {
-    double error = sigmoid(logit) - malware;
-
-    *gradient = fabs(error) < NEGLIGIBLE ? 0 : (float)(share * error);
-    return share * softplus(malware ? -logit : logit);
-}
 
 static double family_loss(float *gradient, const float *logits, uint32_t count, uint32_t truth,
                           double share) {
@@ -43,7 +33,7 @@ static double apply(LossTerm *base, const Batch *batch) {
         uint32_t truth = batch->example[i]->class_index;
 
         if (classes->hierarchical)
-            loss += verdict_loss(gradient, logits[0], truth >= first, share);
+            loss += binary_loss(gradient, logits[0], truth >= first, share);
         if (outputs == class_count(classes) && truth >= first)
             loss += family_loss(gradient + first, logits + first, outputs - first, truth - first,
                                 share * term->family_share);

@@ -76,6 +76,7 @@ typedef struct Model {
     Centroids centroids;
     References references;
     Calibration calibration;
+    float novelty_cut; /* the drift at which the verdict of the method "novelty" turns */
 } Model;
 
 static inline uint32_t embedding_width(const Model *model) {
@@ -84,7 +85,7 @@ static inline uint32_t embedding_width(const Model *model) {
 
 /* Whether the method is a published one, whose scores come from the embedding alone. */
 static inline bool model_is_published(const Model *model) {
-    return model->options.method == METHOD_CADE || model->options.method == METHOD_HCC;
+    return model->options.method != METHOD_AUTO && model->options.method != METHOD_TREES;
 }
 
 static inline bool model_blends(const Model *model) {

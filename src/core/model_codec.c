@@ -21,6 +21,10 @@ static void network_codec(Codec *codec, Model *model) {
                   "head");
     codec_require(codec, model->decoder.depth == 0 || stack_outputs(&model->decoder) == columns,
                   "decoder");
+    codec_require(codec,
+                  model->options.method != METHOD_DREAM ||
+                      (outputs == classes && model->decoder.depth > 0),
+                  "network");
     CODEC_VALUE(codec, model->curve.steps);
     codec_count(codec, &model->curve.count, MAX_CURVE_POINTS, "loss curve");
     codec_floats(codec, &model->curve.loss, model->curve.count, "loss curve");
@@ -87,6 +91,10 @@ void model_codec(Codec *codec, Model *model) {
     centroids_codec(codec, &model->centroids, class_count(classes), embedding_width(model));
     references_codec(codec, &model->references, model);
     calibration_codec(codec, &model->calibration, side_count(classes));
+    if (model->options.method == METHOD_NOVELTY) {
+        codec_finite(codec, &model->novelty_cut, "cut");
+        codec_require(codec, model->novelty_cut >= 0, "cut");
+    }
 
     uint32_t names = model->options.feature_names.count;
 

@@ -4,18 +4,20 @@
 #include <string.h>
 #include <strings.h>
 
+#include "core/adapt/pool.h"
 #include "core/reduce/reduction.h"
 #include "core/threads.h"
 
 #define BIT(method) (1U << (method))
 #define ALL (BIT(METHOD_COUNT) - 1)
 #define NETWORKS (ALL & ~BIT(METHOD_TREES))
+#define CLASSIFIERS (NETWORKS & ~BIT(METHOD_NOVELTY))
 #define FORESTS (BIT(METHOD_AUTO) | BIT(METHOD_TREES))
 #define PUBLISHED (BIT(METHOD_CADE) | BIT(METHOD_HCC))
 #define OPTION(field, kind, ...)                                                                   \
     { #field, OPTION_##kind, offsetof(Options, field), __VA_ARGS__ }
 
-const char *const method_names[METHOD_COUNT] = {"auto", "cade", "hcc", "trees"};
+const char *const method_names[METHOD_COUNT] = {"auto", "cade", "hcc", "trees", "dream", "novelty"};
 
 const OptionSpec option_specs[] = {
     OPTION(method, METHOD, 0, METHOD_COUNT - 1, ALL, false),
@@ -28,9 +30,9 @@ const OptionSpec option_specs[] = {
     OPTION(learning_rate, REAL, 1e-12, 1e30, NETWORKS, false),
     OPTION(warm_learning_rate, REAL, 1e-12, 1e30, NETWORKS, false),
     OPTION(input_dropout, REAL, 0, 0.9, NETWORKS, false),
-    OPTION(margin, REAL, 1e-6, 1e6, NETWORKS, false),
-    OPTION(contrast_weight, REAL, 0, 1e6, NETWORKS, false),
-    OPTION(classifier_weight, REAL, 1e-6, 1e6, NETWORKS, false),
+    OPTION(margin, REAL, 1e-6, 1e6, CLASSIFIERS, false),
+    OPTION(contrast_weight, REAL, 0, 1e6, CLASSIFIERS, false),
+    OPTION(classifier_weight, REAL, 1e-6, 1e6, CLASSIFIERS, false),
     OPTION(neighbors, INTEGER, 1, 1000000, PUBLISHED, false),
     OPTION(trees, INTEGER, 1, 10000, FORESTS, false),
     OPTION(tree_depth, INTEGER, 1, 16, FORESTS, false),
@@ -44,6 +46,12 @@ const OptionSpec option_specs[] = {
     OPTION(tfidf, FLAG, 0, 1, ALL, false),
     OPTION(nmf, INTEGER, 0, MAX_COMPONENTS, ALL, false),
     OPTION(branches, NAMES, 0, 0, ALL, false),
+    OPTION(adapt, NAME, 0, 0, BIT(METHOD_AUTO), false),
+    OPTION(adapt_rows, INTEGER, 1, 10000000, BIT(METHOD_AUTO), false),
+    OPTION(adapt_parts, INTEGER, 1, 100, BIT(METHOD_AUTO), false),
+    OPTION(adapt_weight, REAL, 0, 1000, BIT(METHOD_AUTO), false),
+    OPTION(replay, FLAG, 0, 1, BIT(METHOD_AUTO), false),
+    OPTION(behaviours, FACTS, 0, 0, BIT(METHOD_DREAM), false),
     OPTION(reference_rows, INTEGER, 1, 1000000, ALL, false),
     OPTION(calibration_rows, INTEGER, 0, 1000000, ALL, false),
     OPTION(drift_alpha, REAL, 1e-6, 0.999999, ALL, true),
@@ -72,7 +80,8 @@ static const Options method_defaults[METHOD_COUNT] = {
     [METHOD_AUTO] = {COMMON_DEFAULTS, .hidden = {2, {256, 64}}, .batch_size = 256,
                      .learning_rate = 2e-3, .warm_learning_rate = 1e-3, .input_dropout = 0.2,
                      .contrast_weight = 1, .trees = 200, .tree_depth = 6, .tree_rate = 0.2,
-                     .tree_columns = 0.5, .tree_rows = 2000000},
+                     .tree_columns = 0.5, .tree_rows = 2000000, .adapt_rows = 20000,
+                     .adapt_parts = 10, .adapt_weight = 1},
     [METHOD_CADE] = {COMMON_DEFAULTS, .epochs = 250, .hidden = {3, {512, 128, 32}},
                      .batch_size = 64, .learning_rate = 1e-4, .warm_learning_rate = 1e-4,
                      .contrast_weight = 0.1},
@@ -81,13 +90,18 @@ static const Options method_defaults[METHOD_COUNT] = {
                     .contrast_weight = 1},
     [METHOD_TREES] = {COMMON_DEFAULTS, .trees = 200, .tree_depth = 6, .tree_rate = 0.2,
                       .tree_columns = 0.5, .tree_rows = 2000000},
+    [METHOD_DREAM] = {COMMON_DEFAULTS, .hidden = {2, {128, 32}}, .batch_size = 64,
+                      .learning_rate = 2e-3, .warm_learning_rate = 1e-3, .input_dropout = 0.2,
+                      .contrast_weight = 1},
+    [METHOD_NOVELTY] = {COMMON_DEFAULTS, .hidden = {2, {128, 32}}, .batch_size = 256,
+                        .learning_rate = 2e-3, .warm_learning_rate = 1e-3, .input_dropout = 0.5},
 };
 
 static const size_t field_sizes[] = {
     [OPTION_METHOD] = sizeof(uint32_t), [OPTION_INTEGER] = sizeof(uint32_t),
     [OPTION_REAL] = sizeof(double),     [OPTION_WIDTHS] = sizeof(Widths),
     [OPTION_NAME] = sizeof(StringList), [OPTION_NAMES] = sizeof(StringList),
-    [OPTION_FLAG] = sizeof(uint32_t),
+    [OPTION_FLAG] = sizeof(uint32_t),   [OPTION_FACTS] = sizeof(StringList),
 };
 
 const OptionSpec *option_find(const char *name) {
@@ -107,11 +121,18 @@ void option_refuse(const OptionSpec *spec) {
     switch (spec->type) {
     case OPTION_METHOD:
         md_raise(FAULT_OPTION, hint,
-                 "option \"%s\" must be \"auto\", \"cade\", \"hcc\" or \"trees\"", spec->name);
+                 "option \"%s\" must be \"auto\", \"cade\", \"hcc\", \"trees\", \"dream\" or "
+                 "\"novelty\"",
+                 spec->name);
     case OPTION_INTEGER:
     case OPTION_REAL:
         md_raise(FAULT_OPTION, hint, "option \"%s\" must be %s from %.10g to %.10g", spec->name,
                  spec->type == OPTION_REAL ? "a number" : "an integer", spec->least, spec->most);
+    case OPTION_FACTS:
+        md_raise(FAULT_OPTION, "For example: [{\"family\": \"kmin\", \"sends_sms\": true}].",
+                 "option \"%s\" must be an array of objects, each with a string \"family\" and "
+                 "otherwise booleans or nulls",
+                 spec->name);
     case OPTION_FLAG:
         md_raise(FAULT_OPTION, hint, "option \"%s\" must be true or false", spec->name);
     case OPTION_WIDTHS:
@@ -180,6 +201,14 @@ void options_resolve(Options *options) {
         options->max_features = SELECTION_CANDIDATES;
     if (options->hidden.count == 0 && options->method != METHOD_TREES)
         option_refuse(option_find("hidden"));
+    if (options->replay && (options->tfidf || options->nmf > 0 || options->branches.count > 0))
+        md_raise(FAULT_OPTION, "Rows cannot be generated from what these leave of them.",
+                 "option \"replay\" does not go with \"tfidf\", \"nmf\" or \"branches\"");
+
+    /* Guessing again in parts multiplies the false alarms (docs/adaptation.md). */
+    if (adaptation_of(options) != ADAPT_NONE && !option_given(options, "adapt_parts") &&
+        strcmp(string_at(&options->adapt, 0), "auto") == 0)
+        options->adapt_parts = 1;
 }
 
 /* Lay the given options of `top` over `options`. One way to cut the verdict replaces the other. */
@@ -251,6 +280,7 @@ static void field_codec(Codec *codec, const OptionSpec *spec, void *field, bool 
         return;
     case OPTION_NAME:
     case OPTION_NAMES:
+    case OPTION_FACTS:
         string_list_codec(codec, field);
         return;
     default:

@@ -8,7 +8,15 @@
 #define MAX_LAYER_WIDTH 8192
 
 /* Models store these numbers: add at the end. */
-typedef enum Method { METHOD_AUTO, METHOD_CADE, METHOD_HCC, METHOD_TREES, METHOD_COUNT } Method;
+typedef enum Method {
+    METHOD_AUTO,
+    METHOD_CADE,
+    METHOD_HCC,
+    METHOD_TREES,
+    METHOD_DREAM,
+    METHOD_NOVELTY,
+    METHOD_COUNT
+} Method;
 
 typedef struct Widths {
     uint32_t count;
@@ -52,6 +60,13 @@ typedef struct Options {
     uint32_t nmf;
     StringList branches;
 
+    StringList adapt; /* one name, or none */
+    uint32_t adapt_rows;
+    uint32_t adapt_parts;
+    double adapt_weight;
+    uint32_t replay;
+    StringList behaviours; /* see adapt/behaviours.h */
+
     double drift_alpha;
     double threshold;
     double target_fpr; /* 0 when the threshold decides */
@@ -69,7 +84,8 @@ typedef enum OptionType {
     OPTION_REAL,    /* double */
     OPTION_WIDTHS,  /* Widths */
     OPTION_NAME,    /* StringList of one */
-    OPTION_NAMES    /* StringList */
+    OPTION_NAMES,   /* StringList */
+    OPTION_FACTS    /* StringList */
 } OptionType;
 
 typedef struct OptionSpec {

@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "core/adapt/novelty.h"
 #include "core/blend.h"
 #include "core/conformal.h"
 #include "core/logits.h"
@@ -53,6 +54,8 @@ static float compute_logit(Scorer *scorer) {
     const Model *model = scorer->model;
     float *logits = scorer->class_scratch;
 
+    if (model->options.method == METHOD_NOVELTY)
+        return novelty_logit(scorer);
     if (model->verdict_trees.tree_count > 0) {
         scorer_forest(logits, scorer, &model->verdict_trees);
         if (model->head.depth == 0)

@@ -59,6 +59,23 @@ static LatentSearch *latent_search(Scorer *scorer) {
     return scorer->latent = search;
 }
 
+static LatentSearch *latent_products(Scorer *scorer) {
+    LatentSearch *search = latent_search(scorer);
+
+    scorer_embedding(scorer);
+    matrix_apply(search->dot, NULL, &search->embeddings, &scorer->embedding);
+    return search;
+}
+
+const float *scorer_latent_distances(Scorer *scorer) {
+    LatentSearch *search = latent_products(scorer);
+    float norm = sparse_row_squared_length(&scorer->embedding);
+
+    for (uint32_t r = 0; r < scorer->model->references.count; r++)
+        search->dot[r] = norm + search->norm[r] - 2 * search->dot[r];
+    return search->dot;
+}
+
 /* Move the candidates above the pivot to the front, without branches, and return their count. */
 static uint32_t partition(Candidate *candidates, uint32_t count, float pivot) {
     uint32_t above = 0;
@@ -166,13 +183,9 @@ static uint32_t list_candidates(LatentSearch *search, uint32_t count, float edge
 static float published_pseudo_loss(Scorer *scorer) {
     const Model *model = scorer->model;
     uint32_t count = model->references.count;
-    LatentSearch *search = latent_search(scorer);
+    LatentSearch *search = latent_products(scorer);
     double margin = model->options.margin;
     double loss = model->options.classifier_weight * scorer_uncertainty(scorer);
-
-    scorer_embedding(scorer);
-    matrix_apply(search->dot, NULL, &search->embeddings, &scorer->embedding);
-
     uint32_t listed = list_candidates(search, count, guess_edge(model, search));
 
     if (listed < count &&
@@ -200,6 +213,10 @@ static float chance_of_error(Scorer *scorer) {
 }
 
 float scorer_pseudo_loss(Scorer *scorer) {
+    Method method = scorer->model->options.method;
+
+    if (method == METHOD_DREAM || method == METHOD_NOVELTY)
+        return scorer_drift(scorer).value;
     if (!(scorer->have & HAVE_PSEUDO_LOSS))
         scorer->pseudo_loss = model_is_published(scorer->model) ? published_pseudo_loss(scorer)
                                                                 : chance_of_error(scorer);

@@ -3,7 +3,7 @@
 #define MDRIFT_CORE_RECIPE_H
 
 #include "core/boost.h"
-#include "core/dataset.h"
+#include "core/trainer.h"
 
 /* Set the weight of every example. */
 void recipe_weigh(Dataset *dataset, const Options *options);
@@ -18,7 +18,17 @@ typedef struct Finish {
 Finish recipe_train_network(Model *model, const Dataset *dataset, const Model *start);
 void recipe_finish_network(Model *model, const Dataset *dataset, Finish finish);
 
-/* Train the model's forests. */
+typedef struct Training {
+    Trainer *trainer;
+    Sampler *sampler;
+    Schedule schedule;
+} Training;
+
+/* All of that but the run. Batches get room for this many unlabelled rows. */
+Training recipe_prepare_network(Model *model, const Dataset *dataset, const Model *start,
+                                uint32_t unlabelled);
+
+/* Train the model's forests. `start` may be the same version before it adapted. */
 void recipe_train_trees(Model *model, Dataset *dataset, const Model *start);
 
 /* The part of that which grows the verdict's trees, given a problem that has no rows yet. */
@@ -32,7 +42,9 @@ typedef enum Stream {
     STREAM_DROPOUT,
     STREAM_TREES,
     STREAM_TREE_ROWS,
-    STREAM_REDUCTION
+    STREAM_REDUCTION,
+    STREAM_ADAPTATION,
+    STREAM_REPLAY
 } Stream;
 
 static inline Rng model_stream(const Model *model, Stream stream) {

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/adapt/dream.h"
 #include "core/losses.h"
 #include "core/recipe.h"
 
@@ -40,6 +41,7 @@ static uint32_t encoder_widths(uint32_t *widths, const Model *model, const Model
 }
 
 static void create_stacks(Model *model, const Model *start) {
+    Method method = model->options.method;
     Rng rng = model_stream(model, STREAM_WEIGHTS);
     uint32_t widths[MAX_LAYERS + 1];
     uint32_t depth = encoder_widths(widths, model, start);
@@ -47,14 +49,14 @@ static void create_stacks(Model *model, const Model *start) {
     uint32_t embedding = widths[depth];
 
     stack_create(&model->encoder, widths, depth, &rng);
-    if (model->options.method == METHOD_AUTO)
+    if (method == METHOD_AUTO || method == METHOD_DREAM)
         stack_create(&model->head, (uint32_t[]){embedding, AUTO_HEAD_WIDTH, classes}, 2, &rng);
-    else if (model->options.method == METHOD_HCC)
+    else if (method == METHOD_HCC)
         stack_create(&model->head,
                      (uint32_t[]){embedding, HCC_HEAD_WIDTH, HCC_HEAD_WIDTH,
                                   model->classes.hierarchical ? 1 : classes},
                      3, &rng);
-    else {
+    if (method != METHOD_AUTO && method != METHOD_HCC) {
         uint32_t mirrored[MAX_LAYERS + 1];
 
         for (uint32_t l = 0; l <= depth; l++)
@@ -118,7 +120,7 @@ static Schedule schedule_of(const Dataset *dataset, const Sampler *sampler, cons
                                       : auto_steps(dataset, sampler, options->batch_size, warm),
                       .rate = warm ? options->warm_learning_rate : options->learning_rate,
                       .decay = options->method == METHOD_HCC && !warm ? HCC_RATE_DECAY : 1,
-                      .anneal = options->method == METHOD_AUTO};
+                      .anneal = options->method != METHOD_CADE && options->method != METHOD_HCC};
 }
 
 static Optimizer optimizer_of(Method method, bool warm) {
@@ -134,6 +136,13 @@ static Sampler *assemble(Trainer *trainer, Model *model) {
     Rng rng = model_stream(model, STREAM_SAMPLER);
     bool published = options->method == METHOD_HCC;
 
+    if (options->method == METHOD_NOVELTY) {
+        trainer_add_term(trainer,
+                         loss_of_reconstruction(trainer, dataset->columns, &model->decoder));
+        return sampler_by_weight(dataset, options->batch_size, 1, rng);
+    }
+    if (options->method == METHOD_DREAM)
+        dream_add_terms(trainer, model);
     if (options->method == METHOD_CADE) {
         trainer_add_term(trainer, loss_of_reconstruction(trainer, 1, &model->decoder));
         trainer_add_term(trainer,
@@ -149,8 +158,10 @@ static Sampler *assemble(Trainer *trainer, Model *model) {
                                                                rng);
 }
 
-Finish recipe_train_network(Model *model, const Dataset *dataset, const Model *start) {
+Training recipe_prepare_network(Model *model, const Dataset *dataset, const Model *start,
+                                uint32_t unlabelled) {
     const Options *options = &model->options;
+    Options roomy = *options;
 
     if (start && (start->options.method != options->method || start->encoder.depth == 0))
         start = NULL;
@@ -160,19 +171,28 @@ Finish recipe_train_network(Model *model, const Dataset *dataset, const Model *s
 
     if (warm)
         inherit_stacks(model, start);
+    roomy.batch_size += unlabelled;
 
     Trainer *trainer =
-        trainer_create(dataset, options, &model->encoder, optimizer_of(options->method, warm),
+        trainer_create(dataset, &roomy, &model->encoder, optimizer_of(options->method, warm),
                        model_stream(model, STREAM_DROPOUT));
     Sampler *sampler = assemble(trainer, model);
-    Schedule schedule = schedule_of(dataset, sampler, options, warm);
+
+    trainer->unlabelled = unlabelled;
+    return (Training){trainer, sampler, schedule_of(dataset, sampler, options, warm)};
+}
+
+Finish recipe_train_network(Model *model, const Dataset *dataset, const Model *start) {
+    Training training = recipe_prepare_network(model, dataset, start, 0);
+    Sampler *sampler = training.sampler;
+    Schedule schedule = training.schedule;
     uint64_t epochs = schedule.steps / sampler->steps_per_epoch;
     Finish finish = {.rate = schedule.rate};
 
-    if (options->method == METHOD_CADE && dataset->training_count < dataset->count)
+    if (model->options.method == METHOD_CADE && dataset->training_count < dataset->count)
         finish.epochs = (uint64_t)(CADE_FINISH_SHARE * (double)epochs);
     schedule.steps -= finish.epochs * sampler->steps_per_epoch;
-    trainer_run(&model->curve, trainer, sampler, schedule);
+    trainer_run(&model->curve, training.trainer, sampler, schedule);
     return finish;
 }
 

@@ -39,17 +39,19 @@ static bool same_units(const Model *model, const Model *start) {
 }
 
 static bool keep_base(Model *model, const Dataset *dataset, const Model *start) {
+    bool adapting = start->history.generation == model->history.generation;
+    bool extended = start->verdict_trees.tree_count > start->base.trees;
     uint32_t kept = 0;
 
     for (uint32_t i = 0; i < dataset->count; i++)
         kept += dataset->examples[i].age != 0;
-    if (!same_tree_options(&model->options, &start->options) || !same_units(model, start) ||
-        kept < start->history.examples ||
-        dataset->count > start->base.examples * (1 + MOST_ADDED_SHARE))
+    if (!adapting && (!same_tree_options(&model->options, &start->options) ||
+                      !same_units(model, start) || kept < start->history.examples ||
+                      dataset->count > start->base.examples * (1 + MOST_ADDED_SHARE)))
         return false;
     model->base = start->base;
     return forest_inherit(&model->verdict_trees, &start->verdict_trees, start->base.trees,
-                          start->base.generation == start->history.generation ? BASE_WEIGHT : 1,
+                          extended ? 1 : BASE_WEIGHT,
                           vocabulary_columns_in(&start->vocabulary, &model->vocabulary));
 }
 

@@ -25,7 +25,7 @@ void recipe_weigh(Dataset *dataset, const Options *options) {
             e->weight *= 1 + NEW_LABEL_BONUS * powf(BONUS_DECAY, (float)e->age);
         side_weight[e->class_index > 0] += e->weight;
     }
-    if (!classes->hierarchical)
+    if (!classes->hierarchical || options->method == METHOD_NOVELTY)
         return;
 
     /* Halfway, on a log scale, between the sides' natural shares and equal ones. */

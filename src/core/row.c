@@ -69,6 +69,14 @@ SparseRow sparse_row_make(size_t capacity) {
     return (SparseRow){.column = MD_NEW(uint32_t, capacity), .value = MD_NEW(float, capacity)};
 }
 
+SparseRow sparse_row_of_all(uint32_t columns) {
+    SparseRow row = sparse_row_make(columns);
+
+    for (; row.count < columns; row.count++)
+        row.column[row.count] = row.count;
+    return row;
+}
+
 void sparse_row_assign(SparseRow *out, const SparseRow *row) {
     out->count = row->count;
     memcpy(out->column, row->column, row->count * sizeof(uint32_t));

@@ -72,6 +72,9 @@ void raw_row_require_shape(const RawRow *row, bool named, uint32_t width, const 
 /* An empty row with room for this many features. */
 SparseRow sparse_row_make(size_t capacity);
 
+/* A row of zeros that lists every one of this many columns. */
+SparseRow sparse_row_of_all(uint32_t columns);
+
 /* Copy into a row with enough room. */
 void sparse_row_assign(SparseRow *out, const SparseRow *row);
 

@@ -17,7 +17,7 @@ Scorer *scorer_create(const Model *model) {
                        .sample.known = sparse_row_make(columns),
                        .incoming.known = sparse_row_make(columns),
                        .scaled = sparse_row_make(columns),
-                       .embedding = sparse_row_make(embedding_width(model)),
+                       .embedding = sparse_row_of_all(embedding_width(model)),
                        .encoder_scratch = stack_scratch_make(&model->encoder),
                        .head_scratch = stack_scratch_make(&model->head),
                        .head = MD_NEW(float, classes),
@@ -25,9 +25,6 @@ Scorer *scorer_create(const Model *model) {
                        .centroid_distance = MD_NEW(float, classes),
                        .class_scratch = MD_NEW(float, classes),
                        .families = {MD_NEW(float, classes), MD_NEW(float, classes), 0, 0}};
-    scorer->embedding.count = embedding_width(model);
-    for (uint32_t k = 0; k < scorer->embedding.count; k++)
-        scorer->embedding.column[k] = k;
     return scorer;
 }
 

@@ -21,6 +21,8 @@ static void make_inputs(Trainer *trainer) {
 
     for (uint32_t i = 0; i < dataset->training_count; i++)
         longest = MD_MAX(longest, dataset->examples[i].row.count);
+    for (uint32_t i = 0; i < dataset->unlabelled_count; i++)
+        longest = MD_MAX(longest, dataset->unlabelled[i].row.count);
     trainer->sparse = MD_NEW(SparseRow, trainer->batch_size);
     for (uint32_t i = 0; alters_rows(trainer) && i < trainer->batch_size; i++)
         trainer->sparse[i] = sparse_row_make(longest);
@@ -59,6 +61,12 @@ Pass *trainer_add_pass(Trainer *trainer, Stack *stack, float dropout) {
     }
     return tower_add_pass(trainer->towers[t], trainer->batch_size, dropout,
                           rng_next(&trainer->rng));
+}
+
+Pass *trainer_add_encoder_pass(Trainer *trainer) {
+    if (!trainer->dense)
+        trainer->dense = MD_NEW(float, (size_t)trainer->batch_size * trainer->dataset->columns);
+    return trainer_add_pass(trainer, trainer->stacks[0], 0);
 }
 
 void trainer_add_term(Trainer *trainer, LossTerm *term) {
@@ -107,7 +115,8 @@ static const float *embed_batch(Trainer *trainer, const Example **examples, uint
 double trainer_step(Trainer *trainer, const Example **examples, uint32_t size, double rate) {
     Twins *twins = &trainer->twins;
     uint32_t width = stack_outputs(trainer->encoder->stack);
-    Batch batch = {size, width, examples, trainer->embedding, trainer->gradient, twins};
+    Batch batch = {size - trainer->unlabelled, width, examples,           trainer->embedding,
+                   trainer->gradient,          twins, trainer->unlabelled};
     double loss = 0;
 
     twins_find(twins, examples, size, !alters_rows(trainer));

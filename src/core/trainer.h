@@ -18,6 +18,7 @@ typedef struct Batch {
     const float *embedding; /* [size][width] */
     float *gradient;        /* [size][width] */
     const Twins *twins;     /* rows that the encoder saw as one */
+    uint32_t unlabelled;    /* rows that follow the first `size`, which most terms ignore */
 } Batch;
 
 typedef struct LossTerm {
@@ -37,6 +38,7 @@ typedef struct Schedule {
 typedef struct Trainer {
     const Dataset *dataset;
     uint32_t batch_size;
+    uint32_t unlabelled; /* of its rows, the last so many */
     uint32_t threads;
     float input_dropout;
     Optimizer optimizer;
@@ -63,6 +65,9 @@ Trainer *trainer_create(const Dataset *dataset, const Options *options, Stack *e
 
 /* Train another stack too, and return a new pass through it for a loss term to drive. */
 Pass *trainer_add_pass(Trainer *trainer, Stack *stack, float dropout);
+
+/* A second pass through the encoder, for dense rows. It makes the first one dense too. */
+Pass *trainer_add_encoder_pass(Trainer *trainer);
 
 void trainer_add_term(Trainer *trainer, LossTerm *term);
 

@@ -9,6 +9,8 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "core/adapt/pool.h"
+#include "core/adapt/replay.h"
 #include "pg/host.h"
 #include "pg/model_type.h"
 #include "pg/numbers_as_text.h"
@@ -34,6 +36,7 @@ typedef struct FitState {
     Reader *reader;
     Model *start;
     Corpus *corpus;
+    Pool *pool; /* NULL unless unlabelled rows are wanted */
 } FitState;
 
 static Constant constant_keep(FunctionCallInfo fcinfo, int position) {
@@ -105,6 +108,9 @@ static FitState *state_create(FunctionCallInfo fcinfo, bool warm) {
     Options options = resolve_options(state);
 
     state->corpus = corpus_create(&options, state->malicious_at != 0);
+    state->pool = pool_create(state->corpus);
+    if (warm)
+        replay_seed(state->corpus, state->start);
     MemoryContextSwitchTo(previous);
     return state;
 }
@@ -133,7 +139,7 @@ static void add_row(FunctionCallInfo fcinfo, FitState *state) {
     uint32 label = corpus_label(corpus, verdict, family);
 
     MemoryContextSwitchTo(per_row);
-    if (label == MD_NONE || PG_ARGISNULL(state->features_at))
+    if ((label == MD_NONE && !state->pool) || PG_ARGISNULL(state->features_at))
         return;
 
     RawRow *row = reader_read(state->reader, PG_GETARG_DATUM(state->features_at),
@@ -141,7 +147,10 @@ static void add_row(FunctionCallInfo fcinfo, FitState *state) {
 
     raw_row_normalise(row);
     MemoryContextSwitchTo(state->context);
-    corpus_add(corpus, row, label);
+    if (label == MD_NONE)
+        pool_offer(state->pool, row);
+    else
+        corpus_add(corpus, row, label);
     if (corpus->rows == 1 && state->start)
         model_require_continues(state->start, corpus);
 
@@ -174,6 +183,9 @@ PG_FUNCTION_INFO_V1(mdrift_fit_final);
 Datum mdrift_fit_final(PG_FUNCTION_ARGS) {
     FitState *state = (FitState *)PG_GETARG_POINTER(0);
 
+    if (state->corpus->rows == 0 && state->corpus->options.method == METHOD_NOVELTY)
+        md_raise(FAULT_DATA, "Set malicious to false in the rows that are known to be benign.",
+                 "cannot train: no row has features and is labelled benign");
     if (state->corpus->rows == 0)
         md_raise(FAULT_DATA,
                  "A row needs features, and either malicious or, without that column, a family.",

@@ -6,6 +6,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/varlena.h"
 
+#include "pg/adapt/behaviours_json.h"
 #include "pg/host.h"
 #include "pg/options_json.h"
 #include "pg/reader.h"
@@ -47,6 +48,10 @@ static void add_scalar(Options *options, const OptionSpec *spec, const JsonbValu
 
 /* A list of one may be given as its element. */
 static void add_value(Options *options, const OptionSpec *spec, const JsonbValue *value) {
+    if (spec->type == OPTION_FACTS) {
+        behaviours_from_json(options, spec, value);
+        return;
+    }
     if (value->type != jbvBinary) {
         add_scalar(options, spec, value);
         return;
@@ -98,6 +103,8 @@ static void write_option(JsonWriter *writer, const OptionSpec *spec, const void 
 
     if (spec->type == OPTION_METHOD)
         json_string(writer, spec->name, method_names[*(const uint32 *)field]);
+    else if (spec->type == OPTION_FACTS)
+        behaviours_to_json(writer, spec, names);
     else if (spec->type == OPTION_FLAG)
         json_bool(writer, spec->name, *(const uint32 *)field);
     else if (spec->type == OPTION_INTEGER || spec->type == OPTION_REAL) {

@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
 BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\s*?)?^ *```sql\n(.*?)^ *```$", re.M | re.S)
-METHODS = ["auto", "cade", "hcc", "trees"]
+METHODS = ["auto", "cade", "hcc", "trees", "dream", "novelty"]
 
 
 def examples(page):
@@ -57,9 +57,9 @@ def test_every_option_is_documented():
 @pytest.mark.parametrize("method", METHODS)
 def test_documented_defaults(db, method):
     (actual,) = db.execute(
-        """SELECT mdrift.describe(mdrift.fit(ARRAY[i], i, NULL, %s::jsonb)) -> 'options'
-           FROM generate_series(0, 1) i""",
-        (json.dumps({"method": method}),),
+        """SELECT mdrift.describe(mdrift.fit(ARRAY[i], i < 2, NULL, %s::jsonb)) -> 'options'
+           FROM generate_series(1, CASE WHEN %s = 'novelty' THEN 100 ELSE 2 END) i""",
+        (json.dumps({"method": method}), method),
     ).fetchone()
     cells = {
         name: row.get(method, row.get("default")) for name, row in documented_options().items()

@@ -100,7 +100,7 @@ static void check_row(Scorer *scorer, const RawRow *row) {
 }
 
 static void edits_give_what_they_promise(void **state) {
-    for (Method method = 0; method < METHOD_COUNT; method++)
+    for (Method method = 0; method <= METHOD_DREAM; method++)
         for (Shape shape = SHAPE_BITS; shape <= SHAPE_TOKENS; shape++) {
             Scorer *scorer = scorer_create(generated_model(method, shape, shape != SHAPE_BITS));
             Rng rng = rng_stream(method, shape);

@@ -2,6 +2,9 @@
  * Every loss term against finite differences, through the real trainer: one step of SGD moves each
  * weight by its gradient. A new term needs a function that adds it, and a row in `cases`.
  */
+#include "core/adapt/dream.h"
+#include "core/adapt/generator.h"
+#include "core/adapt/terms.h"
 #include "core/arrays.h"
 #include "core/losses.h"
 #include "core/recipe.h"
@@ -10,6 +13,7 @@
 #include "support/testing.h"
 
 #define BATCH 22
+#define UNLABELLED 8
 #define EMBEDDING 5
 #define HIDDEN 9
 #define NUDGE 2e-3f
@@ -90,11 +94,78 @@ static void add_several(Trainer *trainer, Network *network) {
     add_hierarchy(trainer, network);
 }
 
+static void add_nearest_centre(Trainer *trainer, Network *network) {
+    float *centres = random_floats((size_t)GENERATED_KINDS * EMBEDDING, &(Rng){4});
+
+    trainer->unlabelled = UNLABELLED;
+    trainer_add_term(
+        trainer, loss_of_nearest_centre(trainer, loss_of_hierarchy(trainer, 0.7, 0.6), centres));
+}
+
+static void add_cycle(Trainer *trainer, Network *network) {
+    trainer->unlabelled = UNLABELLED;
+    trainer_add_term(trainer, loss_of_cycle(trainer, 2));
+}
+
+/* Each player of a game is checked on its own loss, with the other's stack left out. */
+static void add_domain(Trainer *trainer, Network *network, double telling, double fooling) {
+    trainer->unlabelled = UNLABELLED;
+    trainer_add_term(trainer, loss_of_domain(trainer, telling, fooling,
+                                             next_stack(network, EMBEDDING, HIDDEN, 1)));
+}
+
+static void add_domain_head(Trainer *trainer, Network *network) {
+    add_domain(trainer, network, 2, 0);
+}
+
+static void add_domain_encoder(Trainer *trainer, Network *network) {
+    add_domain(trainer, MD_NEW(Network, 1), 0, 2);
+}
+
+static void add_behaviours(Trainer *trainer, Network *network) {
+    static char answers[GENERATED_KINDS * 3] = "nnny\0nyynn\0yyn";
+    static const Behaviours behaviours = {.count = 3, .answer = answers};
+
+    trainer_add_term(trainer, loss_of_behaviours(2, &behaviours));
+}
+
+static void add_agreement(Trainer *trainer, Network *network) {
+    Stack *decoder = next_stack(network, EMBEDDING, HIDDEN, trainer->dataset->columns);
+    Stack *head = next_stack(network, EMBEDDING, HIDDEN, class_count(trainer->dataset->classes));
+
+    /* Far from uniform predictions, where the loss would be flat. */
+    head->layer[1].bias = random_floats(stack_outputs(head), &(Rng){6});
+    trainer_add_term(trainer, loss_of_agreement(trainer, 2, decoder, head));
+}
+
+static void add_generation(Trainer *trainer, Network *network, bool generating) {
+    const Dataset *dataset = trainer->dataset;
+    Network *other = MD_NEW(Network, 1);
+    Generator *generator = MD_NEW(Generator, 1);
+    Stack *stack = next_stack(generating ? network : other, GENERATOR_NOISE + GENERATED_KINDS,
+                              HIDDEN, dataset->columns);
+    Stack *head = next_stack(generating ? other : network, EMBEDDING, HIDDEN, 1);
+
+    *generator = generator_make(dataset, dataset->mapper.vocabulary->centred, stack, (Rng){8});
+    trainer_add_term(trainer,
+                     loss_of_generation(trainer, !generating, generating, head, generator));
+}
+
+static void add_discriminator(Trainer *trainer, Network *network) {
+    add_generation(trainer, network, false);
+}
+
+static void add_generator(Trainer *trainer, Network *network) {
+    add_generation(trainer, network, true);
+}
+
 typedef struct Case {
     const char *name;
     void (*add_terms)(Trainer *trainer, Network *network);
     bool families_only;
     double input_dropout;
+    bool always_dense;
+    bool fixed_encoder; /* the loss depends on it, but does not train it */
 } Case;
 
 static const Case cases[] = {
@@ -108,6 +179,16 @@ static const Case cases[] = {
     {"two passes through one head", add_two_passes},
     {"several terms, with input dropout", add_several, .input_dropout = 0.3},
     {"a layer of several tiles", add_wide_head},
+    {"nearest centre", add_nearest_centre},
+    {"cycle", add_cycle},
+    {"cycle of families", add_cycle, .families_only = true},
+    {"telling domains", add_domain_head, .fixed_encoder = true},
+    {"hiding domains", add_domain_encoder},
+    {"behaviours", add_behaviours},
+    {"agreement", add_agreement, .always_dense = true},
+    {"agreement on families", add_agreement, .families_only = true, .always_dense = true},
+    {"discriminator", add_discriminator, .always_dense = true},
+    {"generator", add_generator, .always_dense = true, .fixed_encoder = true},
 };
 
 typedef struct Check {
@@ -155,7 +236,8 @@ static void prepare(Check *check, Shape shape) {
     Sampler *sampler = sampler_by_weight(check->dataset, BATCH, 0.5, (Rng){3});
 
     assert_int_equal(sampler->next(sampler, check->batch), BATCH);
-    assert_int_equal(new_trainer(check)->dense != NULL, shape == SHAPE_NUMBERS);
+    assert_int_equal(new_trainer(check)->dense != NULL,
+                     shape == SHAPE_NUMBERS || check->of->always_dense);
 
     /* The batch has repeats, which the encoder sees once. */
     Twins twins = twins_make(BATCH);
@@ -171,10 +253,11 @@ typedef struct Array {
     float *gradient[2]; /* by one thread and by two */
 } Array;
 
-static size_t list_arrays(Array *arrays, const Network *network) {
+static size_t list_arrays(Array *arrays, const Network *network, uint32_t first) {
     size_t count = 0;
 
-    for (const Stack *stack = network->stack; stack < network->stack + network->used; stack++)
+    for (const Stack *stack = network->stack + first; stack < network->stack + network->used;
+         stack++)
         for (const Layer *layer = stack->layer; layer < stack->layer + stack->depth; layer++) {
             arrays[count++] = (Array){layer->weight, (size_t)layer->in * layer->out};
             arrays[count++] = (Array){layer->bias, layer->out};
@@ -212,7 +295,7 @@ static void check_shape(const Case *of, Shape shape) {
 
     prepare(&check, shape);
 
-    size_t count = list_arrays(arrays, &check.network);
+    size_t count = list_arrays(arrays, &check.network, of->fixed_encoder);
     double loss = step(&check, 1, 0);
     double noise = 1e-4 * fmax(loss, 1);
 

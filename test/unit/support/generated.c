@@ -98,6 +98,8 @@ Model *generated_model(Method method, Shape shape, bool hierarchical) {
         [METHOD_CADE] = "method=cade hidden=12 epochs=10 learning_rate=0.02",
         [METHOD_HCC] = "method=hcc hidden=12 hidden=6 epochs=10 batch_size=32",
         [METHOD_TREES] = "method=trees trees=4",
+        [METHOD_DREAM] = "method=dream hidden=12 hidden=6 epochs=10 learning_rate=0.02",
+        [METHOD_NOVELTY] = "method=novelty hidden=12 hidden=6 epochs=10 learning_rate=0.02",
     };
     Options options = options_of(small[method]);
 
