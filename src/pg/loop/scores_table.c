@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
+#include "pg/host.h"
 #include "pg/loop/identity.h"
 #include "pg/loop/scores_table.h"
 
@@ -36,8 +37,10 @@ static const char *const firsts[][2] = {{"first_scored_at", "scored_at"},
                                         {"first_family", "predicted_family"},
                                         {"first_labelled", "labelled"}};
 
+/* Of the UTF-8 form, so that it survives a restore into another encoding. */
 static char *hex_digest(const char *string) {
-    Digest digest = digest_of(string, strlen(string));
+    Span bytes = span_from_server(string, strlen(string));
+    Digest digest = digest_of(bytes.start, bytes.length);
     char *digits = palloc0(2 * DIGEST_BYTES + 1);
 
     hex_encode((const char *)digest.bytes, DIGEST_BYTES, digits);
