@@ -181,7 +181,8 @@ def replay(run: Run) -> Results:
     run.query("DROP TABLE IF EXISTS pg_temp.turns")
     run.query(
         """CREATE TEMP TABLE turns AS
-           SELECT *, row_number() OVER (PARTITION BY family, test ORDER BY md5(features::text)) place
+           SELECT *,
+                  row_number() OVER (PARTITION BY family, test ORDER BY md5(features::text)) place
            FROM (SELECT DISTINCT features, family, md5(features::text) >= 'cc' AS test,
                         (array_position(%s::text[], family) - 1) / 2 AS turn
                  FROM drebin WHERE split = 7) r""",
@@ -245,8 +246,9 @@ def novelty(run: Run) -> Results:
     run.fit("novelty", "", "r, false, NULL", f"({normal}) r", method="novelty", columns=columns)
     yield "novelty", judge_model()
 
-    alarms = run.query(f"""SELECT id FROM ({test.format(0)}) r, mdrift.score({run.model("novelty")}, r)
-                           WHERE label = 'normal' AND is_drift ORDER BY drift DESC LIMIT 100""")
+    alarms = run.query(f"""
+        SELECT id FROM ({test.format(0)}) r, mdrift.score({run.model("novelty")}, r)
+        WHERE label = 'normal' AND is_drift ORDER BY drift DESC LIMIT 100""")
     confirmed = f"SELECT * FROM nsl_kdd WHERE id = ANY (ARRAY{[id for (id,) in alarms]})"
     run.fit("novelty", "novelty", "r, false, NULL", f"(({normal}) UNION ALL {confirmed}) r")
     yield "feedback", judge_model()
@@ -257,12 +259,12 @@ def novelty(run: Run) -> Results:
 
 
 def evasion(run: Run) -> Results:
-    """Detected malware of 2013-01 is edited until it passes, and hidden among that month's passes."""
+    """Detected malware of 2013-01 is edited until it passes, and hidden among natural rows."""
     run.fit_2012()
     model = run.model("2012")
 
     def scores(rows: str, *parameters: object) -> NDArray[Any]:
-        """The evasion score and p_malicious, which orders by margin, of rows that pass as benign."""
+        """The evasion score and p_malicious, which orders by margin, of the rows that pass."""
         text = f"""SELECT mdrift.evasion({model}, features), p_malicious
                    FROM ({rows}) r (features), mdrift.predict({model}, features)
                    WHERE NOT predicted_malicious"""

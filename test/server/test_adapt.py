@@ -105,7 +105,13 @@ class TestUnlabelled:
         assert sizes["rows"] == 150 >= sizes["distinct_rows"] == sizes["reference_rows"]
 
     def test_the_sample_does_not_depend_on_order(self, db):
-        options = {**SMALL, "epochs": 2, "warm_epochs": 2, "adapt": "self_training", "adapt_rows": 40}
+        options = {
+            **SMALL,
+            "epochs": 2,
+            "warm_epochs": 2,
+            "adapt": "self_training",
+            "adapt_rows": 40,
+        }
         up, down = (fit(db, options, f"(TABLE masked ORDER BY id {way}) r") for way in ("", "DESC"))
         assert up == down
 
@@ -196,7 +202,8 @@ def test_evasion_tells_nudged_rows_from_doubtful_ones(db):
 
     def first_pass(candidates):
         text = """SELECT mdrift.evasion('m', f), p_malicious
-                  FROM (SELECT string_to_array(unnest(%s::text[]), ' ')) r (f), mdrift.predict('m', f)
+                  FROM (SELECT string_to_array(unnest(%s::text[]), ' ')) r (f),
+                       mdrift.predict('m', f)
                   WHERE NOT predicted_malicious LIMIT 1"""
         return db.execute(text, ([" ".join(row) for row in candidates],)).fetchall()
 
@@ -249,7 +256,7 @@ def test_dream_finds_names_and_learns_a_new_family(db):
                         ORDER BY mdrift.drift('m', features) DESC LIMIT 10""").fetchall()
     assert sum(family == "e" for _, family in top) >= 7
 
-    # A row of "e" passes for one of its parents, and differs by a behaviour that the two do not share.
+    # A row of "e" passes for "b" or "c", and differs by the behaviour of the other.
     firsts = db.execute("""SELECT b.behaviour FROM samples s, LATERAL (
                                SELECT * FROM mdrift.behaviours('m', features) LIMIT 1) b
                            WHERE s.family = 'e'""").fetchall()
@@ -300,8 +307,7 @@ def test_replay_keeps_deleted_families_and_no_row(db, numbers):
     assert min(recalls(db, "replay").values()) > 0.85
     assert recalls(db, "plain")["a"] == 0
 
-    nearest = """SELECT min(distance) FROM live,
-                 LATERAL (SELECT min(distance) FROM mdrift.neighbors(mdrift.get_model(%s), features)) n (distance)"""
+    nearest = """SELECT min(distance) FROM live, mdrift.neighbors(mdrift.get_model(%s), features)"""
     assert one(db, nearest, "plain") < 1e-6 < one(db, nearest, "replay")
 
     stored = "SELECT mdrift.describe('replay') #> '{sizes,reference_rows}'"

@@ -195,7 +195,7 @@ void replay_generate(Model *model, Dataset *dataset, const Model *start) {
     for (uint32_t c = 0; c < classes; c++) {
         uint32_t wanted = kept[c] > 0 ? rows[c] : MD_MAX(rows[c], LEAST_ROWS);
 
-        if (rows[c] > 0)
+        if (replay.generator && rows[c] > 0)
             kept[c] += generate_class(&replay, c, MD_MIN(wanted, model->options.reference_rows));
         if (kept[c] == 0)
             md_raise(FAULT_DATA, "Every row drawn equals a real one: replay needs more features.",
