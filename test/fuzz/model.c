@@ -1,6 +1,8 @@
 /* Whatever decodes as a model must be safe to score and to explain. */
 #include <string.h>
 
+#include "core/adapt/behaviours.h"
+#include "core/adapt/evasion.h"
 #include "core/conformal.h"
 #include "core/explain/explain.h"
 #include "core/explain/projection.h"
@@ -58,4 +60,7 @@ void fuzz(Codec *input) {
     attribute(scorer, &row, MD_NONE);
     explain_drift(scorer, &row, MD_NONE);
     explain_verdict(scorer, &row, MD_NONE);
+    scorer_load(scorer, &row);
+    scorer_behaviours(scorer);
+    scorer_evasion(scorer);
 }

@@ -43,7 +43,8 @@ QUICK = {
     "over 50000000": "SELECT mdrift.entropy_series(repeat('a', 50000001)::bytea, 1, 1)",
 }
 SLOW = {
-    "max_training_memory": fit_with(f'"hidden": {[8192] * 8}'),
+    "max_training_memory": "SET LOCAL mdrift.max_training_memory = '256MB'; "
+    + fit_with(f'"hidden": {[8192] * 8}'),
     "480 MB": """
         SELECT (substr(mdrift.get_model('m')::bytea, 1, 60)
                 || convert_to(repeat('a', 480 * 1024 * 1024), 'UTF8'))::mdrift.model IS NULL""",
