@@ -48,8 +48,8 @@ static bool is_number(const Corpus *corpus, uint32 feature, Span *text) {
 
 void warn_of_numbers_as_text(const Corpus *corpus) {
     KeyMap names = {0};
-    Texts *texts = NULL;
-    size_t capacity = 0;
+    size_t capacity = 1;
+    Texts *texts = MD_NEW(Texts, capacity);
     const Texts *first = NULL;
     int count = 0;
     Span text;
@@ -65,7 +65,7 @@ void warn_of_numbers_as_text(const Corpus *corpus) {
         if (is_number(corpus, f, &text) && texts[name].numbers++ == 0)
             texts[name].example = f;
     }
-    for (size_t i = 0; texts && i < names.count; i++)
+    for (size_t i = 0; i < names.count; i++)
         if (texts[i].numbers >= LEAST_DISTINCT && texts[i].numbers > texts[i].all / 2 &&
             count++ == 0)
             first = &texts[i];
