@@ -27,7 +27,11 @@ class Server:
     def _script(self, *args: object) -> str:
         """Run scripts/server. What it prints on failure lands in pytest's captured output."""
         command = [str(arg) for arg in (SCRIPT, *args)]
-        return subprocess.check_output(command, env=self.environment, text=True)
+        try:
+            return subprocess.check_output(command, env=self.environment, text=True)
+        except subprocess.CalledProcessError as failure:
+            print(failure.output[-4000:])
+            raise
 
     def start(self, settings: Settings | None = None) -> None:
         """Start the server. The settings also hold for later starts."""

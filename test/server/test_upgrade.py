@@ -139,6 +139,7 @@ def test_what_a_release_stored_gives_the_same_scores(db, server, release):
 
 def test_pg_upgrade(start_server):
     """To the PostgreSQL of MDRIFT_UPGRADE_TO, a pg_config, or else to the same one."""
+    pg_config = os.environ.get("MDRIFT_UPGRADE_TO")
     old = start_server()
     old.create_database("live")
     with old.connect("live") as db:
@@ -150,9 +151,12 @@ def test_pg_upgrade(start_server):
         queries += ["TABLE mdrift.models", "TABLE mdrift.deployments"]
         before = [db.execute(query).fetchall() for query in queries]
         old_programs = one(db, "SELECT setting FROM pg_config WHERE name = 'BINDIR'")
+
+        # 15.20 gives every column the option pg_attver, which 18.6 does not know.
+        if pg_config:
+            db.execute("UPDATE pg_attribute SET attoptions = NULL WHERE attrelid >= 16384")
     old.stop()
 
-    pg_config = os.environ.get("MDRIFT_UPGRADE_TO")
     if pg_config:
         install = SCRIPT.with_name("install-private")
         subprocess.run(install, check=True, env={**os.environ, "PG_CONFIG": pg_config})
@@ -166,18 +170,12 @@ def test_pg_upgrade(start_server):
     ):
         new.run("pg_checksums", "--disable", "--no-sync", new.data)
     programs = ["-b", old_programs, "-B", new_programs]
-    new.run(
-        "env",
-        "-C",
-        new.folder,
-        "pg_upgrade",
-        "--no-sync",
-        *programs,
-        "-d",
-        old.data,
-        "-D",
-        new.data,
-    )
+    folders = ["-d", old.data, "-D", new.data]
+    try:
+        new.run("env", "-C", new.folder, "pg_upgrade", "--no-sync", *programs, *folders)
+    finally:
+        for log in new.data.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log"):
+            print(log.read_text()[-2000:])
     new.start()
     with new.connect("live") as db:
         assert [db.execute(query).fetchall() for query in queries] == before
