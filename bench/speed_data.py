@@ -102,7 +102,9 @@ class Workbench:
 
     def model(self, method: str) -> str:
         """The name of a model of the pool. hcc keeps every row to search, as its peer does."""
-        options: dict[str, object] = {"method": method, "trees": self.trees}
+        options: dict[str, object] = {"method": method}
+        if self.scale != 1:
+            options["trees"] = self.trees
         if method == "hcc":
             options = {"method": method, "epochs": HCC_EPOCHS, "reference_rows": len(self.pool)}
         elif method == "auto" and self.scale < 1:
