@@ -60,7 +60,7 @@ void warn_of_numbers_as_text(const Corpus *corpus) {
             &names, token ? 0 : fingerprint_of_name(span_at(&corpus->feature_name, f)));
 
         CHECK_FOR_INTERRUPTS();
-        ARRAY_RESERVE(texts, capacity, names.count);
+        ARRAY_RESERVE(texts, capacity, (size_t)name + 1);
         texts[name].all++;
         if (is_number(corpus, f, &text) && texts[name].numbers++ == 0)
             texts[name].example = f;
