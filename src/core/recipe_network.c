@@ -25,6 +25,9 @@
 #define AUTO_MAX_STEPS 8000
 #define AUTO_MIN_WARM_STEPS 200
 
+/* Steps over rows with more values than this cost so much that a small set gets fewer. */
+#define AUTO_LONG_ROW 1000ULL
+
 /* How often a warm start draws each new example, at the least, on average. */
 #define AUTO_WARM_DRAWS 30
 
@@ -100,8 +103,10 @@ static void inherit_stacks(Model *model, const Model *start) {
 /* The length of a warm start follows the number of new labels, not of all. */
 static uint64_t auto_steps(const Dataset *dataset, const Sampler *sampler, uint32_t batch_size,
                            bool warm) {
-    uint64_t cold =
-        MD_CLAMP(AUTO_EPOCHS * sampler->steps_per_epoch, AUTO_MIN_STEPS, AUTO_MAX_STEPS);
+    uint64_t mean_length = dataset->training_entries / dataset->training_count + 1;
+    uint64_t least =
+        MD_CLAMP(AUTO_MIN_STEPS * AUTO_LONG_ROW / mean_length, AUTO_MIN_STEPS / 6, AUTO_MIN_STEPS);
+    uint64_t cold = MD_CLAMP(AUTO_EPOCHS * sampler->steps_per_epoch, least, AUTO_MAX_STEPS);
     uint64_t fresh = 0;
 
     for (uint32_t i = 0; i < dataset->training_count; i++)
