@@ -7,9 +7,9 @@
 #define MAX_TREE_DEPTH 16
 
 /*
- * A row goes to node left + 1 if slots[slot] >= threshold, else to left. Column c has slots 2c and
- * 2c + 1. Both hold its value; where it is zero they hold -inf and +inf, so the slot's parity is
- * the direction of absent values. A leaf is its own left child and has an infinite threshold.
+ * A node tests column slot / 2. A row goes to node left + 1 if its value is at least the threshold,
+ * else to left; where it has no value, to left + slot % 2. A leaf is its own left child and has an
+ * infinite threshold.
  */
 typedef struct TreeNode {
     uint32_t slot;
@@ -29,22 +29,9 @@ typedef struct Forest {
     float *gain; /* of each node's split */
 } Forest;
 
-static inline uint32_t tree_step(const Forest *forest, uint32_t at, const float *slots) {
-    const TreeNode *node = &forest->nodes[at];
-
-    return node->left + (slots[node->slot] >= node->threshold);
-}
-
-/* Slots for a row of zeros. */
-float *forest_slots_make(uint32_t columns);
-
-/* out[outputs] logits of a row. The slots are left as they were. */
-void forest_apply(float *out, const Forest *forest, float *slots, const SparseRow *row);
-
 /*
  * The first trees of another model's forest times a weight, given the new place of each column.
- * Returns
- * false if they cannot be taken over, as when they test a column that is gone (MD_NONE).
+ * Returns false if they cannot be taken over, as when they test a column that is gone (MD_NONE).
  */
 bool forest_inherit(Forest *out, const Forest *start, uint32_t trees, float weight,
                     const uint32_t *column_map);

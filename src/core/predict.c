@@ -102,11 +102,19 @@ const Families *scorer_families(Scorer *scorer) {
         return families;
     family_logits(families->logit, scorer);
     softmax(families->probability + first, families->logit + first, count);
-    families->best = families->second = first + index_of_largest(families->logit + first, count);
-    for (uint32_t c = first; c < first + count; c++)
-        if (c != families->best && (families->second == families->best ||
-                                    families->logit[c] > families->logit[families->second]))
-            families->second = c;
+
+    const float *logit = families->logit;
+    uint32_t best = first;
+    uint32_t second = first + (count > 1);
+
+    for (uint32_t c = first + 1; c < first + count; c++)
+        if (logit[c] > logit[best]) {
+            second = best;
+            best = c;
+        } else if (logit[c] > logit[second])
+            second = c;
+    families->best = best;
+    families->second = second;
     scorer->have |= HAVE_FAMILIES;
     return families;
 }

@@ -40,7 +40,7 @@ static LatentSearch *latent_search(Scorer *scorer) {
     if (scorer->latent)
         return scorer->latent;
 
-    void *previous = md_arena_enter(scorer->arena);
+    void *previous = scorer_begin_part(scorer);
     LatentSearch *search = MD_NEW(LatentSearch, 1);
 
     *search = (LatentSearch){MD_NEW(float, count),
@@ -49,7 +49,7 @@ static LatentSearch *latent_search(Scorer *scorer) {
                              MD_NEW(Candidate, count),
                              sparse_row_make(count + 8),
                              matrix_make(references->embedding, scorer->embedding.count, count)};
-    md_arena_enter(previous);
+    scorer_end_part(scorer, previous);
     for (size_t k = 0; k < scorer->embedding.count; k++)
         for (size_t r = 0; r < count; r++)
             search->norm[r] +=

@@ -10,6 +10,7 @@
 
 #include "core/logits.h"
 #include "core/recipe.h"
+#include "core/walker.h"
 
 /* The base lasts until the labels added since are this share of those it was grown on. */
 #define MOST_ADDED_SHARE 0.25
@@ -58,11 +59,11 @@ static bool keep_base(Model *model, const Dataset *dataset, const Model *start) 
 /* The base's logit for each training example. */
 static float *base_logits(const Model *model, const Dataset *dataset) {
     float *logits = MD_NEW(float, dataset->training_count);
-    float *slots = forest_slots_make(dataset->columns);
+    Walker *walker = walker_create(&model->verdict_trees, dataset->columns);
 
     for (uint32_t i = 0; i < dataset->training_count; i++) {
         md_progress("trees", i, dataset->training_count);
-        forest_apply(&logits[i], &model->verdict_trees, slots, &dataset->examples[i].row);
+        walker_apply(&logits[i], walker, &dataset->examples[i].row);
     }
     return logits;
 }

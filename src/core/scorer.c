@@ -21,11 +21,20 @@ Scorer *scorer_create(const Model *model) {
                        .encoder_scratch = stack_scratch_make(&model->encoder),
                        .head_scratch = stack_scratch_make(&model->head),
                        .head = MD_NEW(float, classes),
-                       .slots = forest_slots_make(columns),
                        .centroid_distance = MD_NEW(float, classes),
                        .class_scratch = MD_NEW(float, classes),
                        .families = {MD_NEW(float, classes), MD_NEW(float, classes), 0, 0}};
     return scorer;
+}
+
+void *scorer_begin_part(Scorer *scorer) {
+    scorer->unfinished = true;
+    return md_arena_enter(scorer->arena);
+}
+
+void scorer_end_part(Scorer *scorer, void *previous) {
+    scorer->unfinished = false;
+    md_arena_enter(previous);
 }
 
 static bool same_sample(const Sample *a, const Sample *b) {
@@ -89,7 +98,17 @@ const float *scorer_head(Scorer *scorer) {
 }
 
 void scorer_forest(float *out, Scorer *scorer, const Forest *forest) {
-    forest_apply(out, forest, scorer->slots, scorer_scaled(scorer));
+    const Model *model = scorer->model;
+    Walker **walker =
+        forest == &model->verdict_trees ? &scorer->verdict_walker : &scorer->family_walker;
+
+    if (!*walker) {
+        void *previous = scorer_begin_part(scorer);
+
+        *walker = walker_create(forest, model->vocabulary.count);
+        scorer_end_part(scorer, previous);
+    }
+    walker_apply(out, *walker, scorer_scaled(scorer));
 }
 
 const float *scorer_centroid_distances(Scorer *scorer) {
@@ -110,13 +129,11 @@ const float *scorer_reference_distances(Scorer *scorer) {
     if (scorer->have & HAVE_DISTANCES)
         return scorer->distances;
     if (!scorer->index) {
-        void *previous = md_arena_enter(scorer->arena);
+        void *previous = scorer_begin_part(scorer);
 
-        scorer->unfinished = true;
         scorer->distances = MD_NEW(float, references->count);
         scorer->index = neighbor_index_build(scorer->model);
-        scorer->unfinished = false;
-        md_arena_enter(previous);
+        scorer_end_part(scorer, previous);
     }
     neighbor_distances(scorer->distances, scorer->index, scorer_scaled(scorer),
                        scorer->sample.unseen);

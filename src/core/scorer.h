@@ -6,6 +6,7 @@
 #define MDRIFT_CORE_SCORER_H
 
 #include "core/neighbors.h"
+#include "core/walker.h"
 
 #define NEAREST_COUNT 10
 
@@ -62,7 +63,8 @@ typedef struct Scorer {
     StackScratch encoder_scratch;
     StackScratch head_scratch;
     float *head;
-    float *slots;
+    Walker *verdict_walker;
+    Walker *family_walker;
     float *centroid_distance;
     float *class_scratch;
     float logit;
@@ -81,6 +83,10 @@ typedef struct Scorer {
 
 /* The scorer lives in the current arena. */
 Scorer *scorer_create(const Model *model);
+
+/* Put these around the building of a part on first need. The second takes the first's result. */
+void *scorer_begin_part(Scorer *scorer);
+void scorer_end_part(Scorer *scorer, void *previous);
 
 /* Loading the same row again keeps what was computed for it. */
 void scorer_load(Scorer *scorer, const RawRow *row);

@@ -29,6 +29,8 @@ typedef struct Vocabulary {
 /* Working space for turning rows into samples. */
 typedef struct Mapper {
     const Vocabulary *vocabulary;
+    uint32_t direct_count;
+    uint32_t *direct;  /* by position, the column of its number plus one; or none, if too wide */
     uint64_t *present; /* a bit for each column; clear between calls */
     float *value;
 } Mapper;

@@ -47,12 +47,19 @@ static inline void put_missing(RawRow *row, uint32 index) {
     row->value[row->count++] = 1;
 }
 
+/* The first bit of a string is the highest of its byte. This makes it the lowest of the word. */
+static inline uint64 first_bit_lowest(uint64 word) {
+    word = pg_bswap64(pg_ntoh64(word));
+    word = (word >> 4 & 0x0f0f0f0f0f0f0f0fULL) | (word & 0x0f0f0f0f0f0f0f0fULL) << 4;
+    word = (word >> 2 & 0x3333333333333333ULL) | (word & 0x3333333333333333ULL) << 2;
+    return (word >> 1 & 0x5555555555555555ULL) | (word & 0x5555555555555555ULL) << 1;
+}
+
 static uint32 read_bits(Reader *reader, Datum value) {
     VarBit *bits = DatumGetVarBitP(value);
     size_t bytes = VARBITBYTES(bits);
-    RawRow *row = &reader->row;
+    RawRow row = reader->row;
 
-    reader_reserve(reader, pg_popcount((const char *)VARBITS(bits), (int)bytes));
     for (size_t at = 0; at < bytes; at += sizeof(uint64)) {
         uint64 word = 0;
 
@@ -60,16 +67,17 @@ static uint32 read_bits(Reader *reader, Datum value) {
             memcpy(&word, VARBITS(bits) + at, sizeof(word));
         else
             memcpy(&word, VARBITS(bits) + at, bytes - at);
-
-        /* The first bit of a string is the highest of its byte. */
-        for (word = pg_ntoh64(word); word;) {
-            int highest = pg_leftmost_one_pos64(word);
-
-            row->key[row->count] = key_make(at * 8 + 63 - highest, KEY_NUMBER);
-            row->value[row->count++] = 1;
-            word ^= UINT64CONST(1) << highest;
+        if (unlikely(row.count + 64 > row.capacity)) {
+            reader->row.count = row.count;
+            reader_reserve(reader, pg_popcount64(word));
+            row = reader->row;
+        }
+        for (word = first_bit_lowest(word); word; word &= word - 1) {
+            row.key[row.count] = key_make(at * 8 + pg_rightmost_one_pos64(word), KEY_NUMBER);
+            row.value[row.count++] = 1;
         }
     }
+    reader->row.count = row.count;
     return VARBITLEN(bits);
 }
 

@@ -1,5 +1,6 @@
 /* Our flat trees against XGBoost's own predictions. */
 #include "core/boost.h"
+#include "core/walker.h"
 #include "support/generated.h"
 #include "support/testing.h"
 
@@ -38,7 +39,7 @@ static BoostProblem make_problem(uint32_t outputs) {
 }
 
 static void apply(float *out, const Forest *forest, const SparseRow *row) {
-    forest_apply(out, forest, forest_slots_make(COLUMNS), row);
+    walker_apply(out, walker_create(forest, COLUMNS), row);
 }
 
 static void compare(uint32_t outputs, uint32_t threads) {
@@ -49,8 +50,11 @@ static void compare(uint32_t outputs, uint32_t threads) {
 
     problem.threads = threads;
     boost_train(&forest, &problem);
+
+    Walker *walker = walker_create(&forest, COLUMNS);
+
     for (uint32_t r = 0; r < ROWS; r++) {
-        apply(logits, &forest, problem.rows[r].features);
+        walker_apply(logits, walker, problem.rows[r].features);
         for (uint32_t k = 0; k < outputs; k++) {
             assert_close(logits[k], problem.own_logits[r * outputs + k], 1e-5);
             largest = fmax(largest, logits[k]);

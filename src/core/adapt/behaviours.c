@@ -74,10 +74,10 @@ Behaviours *behaviours_of(const Model *model) {
 
 const Behaviours *scorer_behaviours(Scorer *scorer) {
     if (!scorer->behaviours) {
-        void *previous = md_arena_enter(scorer->arena);
+        void *previous = scorer_begin_part(scorer);
 
         scorer->behaviours = behaviours_of(scorer->model);
-        md_arena_enter(previous);
+        scorer_end_part(scorer, previous);
     }
     return scorer->behaviours;
 }

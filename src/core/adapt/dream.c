@@ -31,13 +31,13 @@ static Echo *echo_of(Scorer *scorer) {
     if (scorer->echo)
         return scorer->echo;
 
-    void *previous = md_arena_enter(scorer->arena);
+    void *previous = scorer_begin_part(scorer);
     Echo *echo = MD_NEW(Echo, 1);
 
     *echo = (Echo){stack_scratch_make(&model->decoder), sparse_row_of_all(model->vocabulary.count),
                    sparse_row_of_all(embedding_width(model)), MD_NEW(float, classes),
                    MD_NEW(float, 2 * classes)};
-    md_arena_enter(previous);
+    scorer_end_part(scorer, previous);
     return scorer->echo = echo;
 }
 

@@ -172,12 +172,12 @@ static Projection *projection_learn(Scorer *scorer) {
     for (int a = 0; a < PROJECTION_AXES; a++)
         orient_axis(&found, a, &cloud);
 
-    void *previous = md_arena_enter(scorer->arena);
+    void *previous = scorer_begin_part(scorer);
     Projection *kept = array_copy(&found, sizeof(found));
 
     for (int a = 0; a < PROJECTION_AXES; a++)
         kept->axis[a] = array_copy(found.axis[a], cloud.width * sizeof(double));
-    md_arena_enter(previous);
+    scorer_end_part(scorer, previous);
     return kept;
 }
 

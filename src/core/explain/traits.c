@@ -38,17 +38,15 @@ static const Tally *training_tally(Scorer *scorer) {
         return scorer->training_tally;
     raw_row_reserve(&row, (size_t)model->vocabulary.count + 1);
 
-    void *previous = md_arena_enter(scorer->arena);
+    void *previous = scorer_begin_part(scorer);
     Tally *tally = MD_NEW(Tally, 1);
 
-    scorer->unfinished = true;
     for (uint32_t r = 0; r < model->references.count; r++) {
         md_check_interrupts();
         raw_row_of_reference(&row, model, r);
         tally_add(tally, &row, model->references.rows[r]);
     }
-    scorer->unfinished = false;
-    md_arena_enter(previous);
+    scorer_end_part(scorer, previous);
     return scorer->training_tally = tally;
 }
 
