@@ -26,6 +26,24 @@ float *array_of_ones(size_t count) {
     return ones;
 }
 
+void *array_on_cache_line(size_t size) {
+    enum { LINE = 64 };
+    char *bytes = md_alloc(size + LINE);
+
+    return bytes + -(uintptr_t)bytes % LINE;
+}
+
+float *array_transposed(const float *values, size_t rows, size_t columns) {
+    enum { TILE = 16 };
+    float *out = MD_NEW(float, rows *columns);
+
+    for (size_t top = 0; top < rows; top += TILE)
+        for (size_t column = 0; column < columns; column++)
+            for (size_t row = top; row < MD_MIN(top + TILE, rows); row++)
+                out[column * rows + row] = values[row * columns + column];
+    return out;
+}
+
 void *array_grow(void *array, size_t element_size, size_t *capacity, size_t needed) {
     size_t larger = MD_MAX(MD_MAX(needed, 2 * *capacity), 16);
     void *moved = md_alloc(larger * element_size);

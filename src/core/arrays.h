@@ -9,6 +9,12 @@
 void *array_copy(const void *source, size_t size);
 float *array_of_ones(size_t count);
 
+/* Zeroed memory that starts on a cache line, and cannot be freed before its arena. */
+void *array_on_cache_line(size_t size);
+
+/* [columns][rows] from [rows][columns]. */
+float *array_transposed(const float *values, size_t rows, size_t columns);
+
 /* Move an array of *capacity elements to one with room for at least `needed`. */
 void *array_grow(void *array, size_t element_size, size_t *capacity, size_t needed);
 

@@ -10,7 +10,7 @@
 
 #include "core/host.h"
 
-/* Arrays start at multiples of this, so that aligned bytes give aligned vector loads. */
+/* Arrays start at multiples of this from the start of the body. */
 #define CODEC_ALIGNMENT 32
 
 typedef struct Codec {

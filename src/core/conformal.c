@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/arrays.h"
+#define TIE_TOLERANCE 1e-5f
 
 typedef struct Scores {
     const float *sorted;
@@ -19,8 +19,25 @@ static double p_of_rank(size_t at_least, uint32_t count) {
     return (1.0 + (double)at_least) / (1.0 + count);
 }
 
+/*
+ * Trees give many rows one score, and so does a repeated vector. Such ties must not turn on the
+ * last bits, which vary with the order of a sum, so a score ties with all up to this.
+ */
+static float tie_ceiling(float score) {
+    return score + TIE_TOLERANCE * (1 + fabsf(score));
+}
+
 static double p_value(Scores scores, float score) {
-    return p_of_rank(scores.count - count_below(scores.sorted, scores.count, score), scores.count);
+    size_t below = 0;
+
+    for (size_t end = scores.count; below < end;) {
+        size_t middle = (below + end) / 2;
+        bool lower = tie_ceiling(scores.sorted[middle]) < score;
+
+        below = lower ? middle + 1 : below;
+        end = lower ? end : middle;
+    }
+    return p_of_rank(scores.count - below, scores.count);
 }
 
 /* The score above which p is at most `rate`. */
@@ -29,7 +46,7 @@ static float cut_at(Scores scores, double rate) {
 
     while (allowed > 0 && p_of_rank(allowed - 1, scores.count) > rate)
         allowed--;
-    return allowed > 0 ? scores.sorted[scores.count - allowed] : INFINITY;
+    return allowed > 0 ? tie_ceiling(scores.sorted[scores.count - allowed]) : INFINITY;
 }
 
 double drift_p_value(const Model *model, float drift) {

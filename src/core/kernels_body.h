@@ -7,10 +7,15 @@
 #define HAVE_AVX2
 #include <immintrin.h>
 
-/* The places of the set bits of each 4-bit number, a byte each. */
-static const uint32_t set_bits[16] = {0x0,   0x0,     0x1,     0x100,    0x2,   0x200,
-                                      0x201, 0x20100, 0x3,     0x300,    0x301, 0x30100,
-                                      0x302, 0x30200, 0x30201, 0x3020100};
+/* The places of the set bits of each byte. */
+static uint8_t set_bits[256][8];
+
+__attribute__((constructor, target("no-avx"))) static void list_set_bits(void) {
+    for (int byte = 0; byte < 256; byte++)
+        for (int place = 0, found = 0; place < 8; place++)
+            if (byte >> place & 1)
+                set_bits[byte][found++] = (uint8_t)place;
+}
 #endif
 
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
@@ -44,6 +49,15 @@ static void sum_few_rows(float *out, const float *start, const float *matrix, si
         sum_band(out, start, matrix, width, index, weight, count, at, 4);
     for (; at + lanes <= width; at += lanes)
         sum_band(out, start, matrix, width, index, weight, count, at, 1);
+    if (at < width && width >= lanes) {
+        float last[LANES];
+
+        /* The last band overlaps the one before, and only its new columns are kept. */
+        sum_band(last, start ? start + width - lanes : NULL, matrix + width - lanes, width, index,
+                 weight, count, 0, 1);
+        memcpy(out + at, last + lanes - (width - at), (width - at) * sizeof(float));
+        return;
+    }
     for (; at < width; at++) {
         float sum = start ? start[at] : 0;
 
@@ -67,36 +81,22 @@ static void sum_rows(float *out, const float *start, const float *matrix, size_t
     } while (done < count);
 }
 
-typedef uint32_t Words __attribute__((vector_size(sizeof(Lanes)), aligned(4), may_alias));
+/* Without their signs, floats order as their bits do, and NaN comes last. */
+static inline float largest_size(const float *values, size_t count) {
+    int32_t largest = 0;
+    float size;
 
-static void sum_packed_rows(float *out, const uint32_t *matrix, size_t width, const uint32_t *index,
-                            const float *weight, size_t count) {
-    enum { VECTORS = PACKED_BLOCK / 2 / LANES, GROUP = 16 };
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits;
 
-    for (size_t first = 0; first < count; first += GROUP)
-        for (size_t at = 0; at < width; at += PACKED_BLOCK) {
-            Lanes *sums = (Lanes *)(out + at);
-            Lanes high[VECTORS];
-            Lanes low[VECTORS];
-
-            for (int v = 0; v < VECTORS; v++) {
-                high[v] = sums[v];
-                low[v] = sums[VECTORS + v];
-            }
-            for (size_t k = first; k < MD_MIN(first + GROUP, count); k++) {
-                const Words *row = (const Words *)(matrix + (index[k] * width + at) / 2);
-
-                for (int v = 0; v < VECTORS; v++) {
-                    high[v] += weight[k] * (Lanes)(row[v] & 0xffff0000U);
-                    low[v] += weight[k] * (Lanes)(row[v] << 16);
-                }
-            }
-            for (int v = 0; v < VECTORS; v++) {
-                sums[v] = high[v];
-                sums[VECTORS + v] = low[v];
-            }
-        }
+        memcpy(&bits, &values[i], sizeof(bits));
+        largest = MD_MAX(largest, bits & INT32_MAX);
+    }
+    memcpy(&size, &largest, sizeof(size));
+    return size;
 }
+
+#include "core/kernels_packed.h"
 
 typedef uint8_t Bytes __attribute__((vector_size(sizeof(Lanes)), aligned(1), may_alias));
 
@@ -120,18 +120,16 @@ static void count_rows(float *restrict out, const uint8_t *matrix, size_t width,
         }
 }
 
-static uint32_t keep_positive(uint32_t *index, float *kept, const float *values, uint32_t count) {
+static uint32_t keep_above(uint32_t *index, float *kept, const float *values, uint32_t count,
+                           float floor) {
     uint32_t found = 0;
     uint32_t i = 0;
 
 #ifdef HAVE_AVX2
     for (; i + 8 <= count; i += 8) {
         __m256 eight = _mm256_loadu_ps(values + i);
-        int mask = _mm256_movemask_ps(_mm256_cmp_ps(eight, _mm256_setzero_ps(), _CMP_GT_OQ));
-        uint64_t low = (uint64_t)set_bits[mask & 15];
-        uint64_t high = set_bits[mask >> 4] + 0x04040404U;
-        __m256i places = _mm256_cvtepu8_epi32(
-            _mm_cvtsi64_si128((int64_t)(low | high << (8 * __builtin_popcount(mask & 15)))));
+        int mask = _mm256_movemask_ps(_mm256_cmp_ps(eight, _mm256_set1_ps(floor), _CMP_GT_OQ));
+        __m256i places = _mm256_cvtepu8_epi32(_mm_loadu_si64(set_bits[mask]));
 
         _mm256_storeu_ps(kept + found, _mm256_permutevar8x32_ps(eight, places));
         _mm256_storeu_si256((__m256i *)(index + found),
@@ -142,26 +140,83 @@ static uint32_t keep_positive(uint32_t *index, float *kept, const float *values,
     for (; i < count; i++) {
         index[found] = i;
         kept[found] = values[i];
-        found += values[i] > 0;
+        found += values[i] > floor;
     }
     return found;
 }
 
-static float squared_distance(const float *a, const float *b, size_t count) {
-    Lanes sums = {0};
+static inline float sum_of_lanes(Lanes lanes) {
+    float sums[LANES];
+
+    *(Lanes *)sums = lanes;
+    for (int half = LANES / 2; half > 0; half /= 2)
+        for (int lane = 0; lane < half; lane++)
+            sums[lane] += sums[lane + half];
+    return sums[0];
+}
+
+static float weight_up_to(const float *values, const float *weights, size_t count, float limit) {
+    typedef int32_t Mask __attribute__((vector_size(sizeof(Lanes))));
+    const size_t lanes = LANES;
+    Lanes sums[4] = {0};
     float sum = 0;
     size_t i = 0;
 
-    for (; i + LANES <= count; i += LANES) {
-        Lanes gap = *(const Lanes *)(a + i) - *(const Lanes *)(b + i);
+    for (; i + 4 * lanes <= count; i += 4 * lanes)
+        for (int v = 0; v < 4; v++)
+            sums[v] += (Lanes)((((const Lanes *)(values + i))[v] <= limit) &
+                               (Mask)((const Lanes *)(weights + i))[v]);
+    for (; i < count; i++)
+        sum += weights[i] * (float)(values[i] <= limit);
+    return sum + sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
 
-        sums += gap * gap;
-    }
+static inline float squared_distance(const float *a, const float *b, size_t count) {
+    const size_t lanes = LANES;
+    Lanes sums[2] = {0};
+    float sum = 0;
+    size_t i = 0;
+
+    for (; i + 2 * lanes <= count; i += 2 * lanes)
+        for (int v = 0; v < 2; v++) {
+            Lanes gap = ((const Lanes *)(a + i))[v] - ((const Lanes *)(b + i))[v];
+
+            sums[v] += gap * gap;
+        }
     for (; i < count; i++)
         sum += (a[i] - b[i]) * (a[i] - b[i]);
-    for (int lane = 0; lane < LANES; lane++)
-        sum += sums[lane];
-    return sum;
+    return sum + sum_of_lanes(sums[0] + sums[1]);
+}
+
+static inline Lanes load_shorts(const int16_t *shorts) {
+#ifdef HAVE_AVX2
+    return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)shorts)));
+#else
+    return (Lanes){shorts[0], shorts[1], shorts[2], shorts[3]};
+#endif
+}
+
+static void distances_to_rows(float *out, const float *point, const int16_t *matrix,
+                              const float *unit, size_t width, const uint32_t *index,
+                              size_t count) {
+    enum { ROWS_AHEAD = 8, VECTORS = SHORTS_BLOCK / LANES };
+
+    for (size_t k = 0; k < count; k++) {
+        const int16_t *row = matrix + index[k] * width;
+        const int16_t *ahead = matrix + index[MD_MIN(k + ROWS_AHEAD, count - 1)] * width;
+        Lanes sums[2] = {0};
+
+        for (size_t at = 0; at < width; at += SHORTS_BLOCK) {
+            __builtin_prefetch(ahead + at);
+            for (size_t v = 0; v < VECTORS; v++) {
+                Lanes gap = ((const Lanes *)(point + at))[v] -
+                            ((const Lanes *)(unit + at))[v] * load_shorts(row + at + v * LANES);
+
+                sums[v % 2] += gap * gap;
+            }
+        }
+        out[k] = sum_of_lanes(sums[0] + sums[1]);
+    }
 }
 
 static void add_scaled(float *restrict out, const float *restrict values, float scale,
@@ -178,8 +233,7 @@ static void adam(float *restrict weight, float *restrict mean, float *restrict v
 
         mean[i] = ADAM_BETA1 * mean[i] + ((1 - ADAM_BETA1) * g + 1e-25f);
         variance[i] = ADAM_BETA2 * variance[i] + ((1 - ADAM_BETA2) * g * g + 1e-30f);
-        weight[i] =
-            step.keep * weight[i] - step.rate * mean[i] / (sqrtf(variance[i]) + step.epsilon);
+        weight[i] -= step.rate * mean[i] / (sqrtf(variance[i]) + step.epsilon);
     }
 }
 
@@ -217,7 +271,10 @@ const Kernels KERNELS_SYMBOL = {
     .sum_rows = sum_rows,
     .sum_packed_rows = sum_packed_rows,
     .count_rows = count_rows,
-    .keep_positive = keep_positive,
+    .keep_above = keep_above,
+    .weight_up_to = weight_up_to,
+    .largest_size = largest_size,
+    .distances_to_rows = distances_to_rows,
     .squared_distance = squared_distance,
     .add_scaled = add_scaled,
     .adam = adam,

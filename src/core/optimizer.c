@@ -19,8 +19,7 @@ void optimizer_advance(Optimizer *optimizer, double rate) {
         optimizer->step.rate = (float)rate;
     else
         optimizer->step = (AdamStep){.rate = (float)(rate * second / first),
-                                     .epsilon = (float)(ADAM_EPSILON * second),
-                                     .keep = (float)(1 - rate * optimizer->weight_decay)};
+                                     .epsilon = (float)(ADAM_EPSILON * second)};
 }
 
 void optimizer_apply(const Optimizer *optimizer, const Parameters *parameters, size_t at,

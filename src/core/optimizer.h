@@ -12,7 +12,6 @@ typedef enum OptimizerKind {
 
 typedef struct Optimizer {
     OptimizerKind kind;
-    float weight_decay; /* Adam's, decoupled */
     uint64_t steps;
     AdamStep step; /* of SGD, only the rate */
 } Optimizer;

@@ -1,71 +1,86 @@
 #include "core/packed.h"
 
-#include <string.h>
+#include "core/arrays.h"
 
-#include "core/kernels.h"
+/* A unit has so few digits that its multiples are exact, and is so large that they are normal. */
+#define UNIT_BITS 0xffffff00U
+#define LEAST_UNIT 0x1p-100f
 
-/* A smaller matrix stays in the cache anyway, and a narrower one would be mostly padding. */
-#define LEAST_NUMBERS 32768
-
-#define KEPT_BITS 0xffff0000U
-
-static bool worth_packing(size_t rows, size_t width) {
-    return rows * width >= LEAST_NUMBERS && width >= PACKED_BLOCK;
-}
-
-static inline uint32_t bits_of(float value) {
+/* Rounding a row does not change its unit. */
+static float unit_of(const float *row, size_t width) {
+    float unit = kernels->largest_size(row, width) / PACKED_MOST;
     uint32_t bits;
 
-    memcpy(&bits, &value, sizeof(bits));
-    return bits;
+    memcpy(&bits, &unit, sizeof(bits));
+    bits &= UNIT_BITS;
+    memcpy(&unit, &bits, sizeof(bits));
+    return MD_MAX(unit, LEAST_UNIT);
 }
 
 void matrix_round(float *values, size_t rows, size_t width) {
-    for (size_t i = 0; worth_packing(rows, width) && i < rows * width; i++) {
-        uint32_t bits = (bits_of(values[i]) + 0x8000) & KEPT_BITS;
+    for (size_t r = 0; r < rows; r++) {
+        float *row = values + r * width;
+        float unit = unit_of(row, width);
+        float inverse = 1 / unit;
 
-        memcpy(&values[i], &bits, sizeof(bits));
+        for (size_t i = 0; i < width; i++)
+            row[i] = unit * (float)nearest_whole(row[i] * inverse);
     }
+}
+
+/* Returns whether the words hold the block exactly. */
+static bool pack_block(int16_t *restrict words, const float *restrict block, float unit) {
+    const size_t half = PACKED_BLOCK / 2;
+    float inverse = 1 / unit;
+    int inexact = 0;
+
+    for (size_t i = 0; i < half; i++) {
+        int32_t high = (int8_t)nearest_whole(block[i] * inverse);
+        int32_t low = (int8_t)nearest_whole(block[i + half] * inverse);
+
+        inexact |= (unit * (float)high != block[i]) | (unit * (float)low != block[i + half]);
+        words[i] = (int16_t)(256 * high + 128 + low);
+    }
+    return !inexact;
 }
 
 Matrix matrix_make(const float *values, size_t rows, size_t width) {
-    const size_t half = PACKED_BLOCK / 2;
     Matrix matrix = {.values = values, .width = width};
-    uint32_t any_bits = 0;
+    size_t padded = packed_width(width);
 
-    if (!worth_packing(rows, width))
-        return matrix;
-    for (size_t i = 0; i < rows * width; i++)
-        any_bits |= bits_of(values[i]);
-    if (any_bits & ~KEPT_BITS)
-        return matrix;
-    matrix.packed_width = (width + PACKED_BLOCK - 1) / PACKED_BLOCK * PACKED_BLOCK;
-    matrix.sums = MD_NEW(float, matrix.packed_width);
+    int16_t *packed = array_on_cache_line(rows * padded);
 
-    /* One line more than is needed, to start on a cache line. */
-    char *bytes = md_alloc(rows * matrix.packed_width * 2 + 64);
-    uint32_t *word = matrix.packed = (uint32_t *)(bytes + -(uintptr_t)bytes % 64);
-
+    matrix.sums = MD_NEW(float, padded);
+    matrix.unit = MD_NEW(float, rows);
     for (size_t r = 0; r < rows; r++) {
-        const float *padded = memcpy(matrix.sums, values + r * width, width * sizeof(float));
+        const float *row = memcpy(matrix.sums, values + r * width, width * sizeof(float));
 
-        for (size_t at = 0; at < matrix.packed_width; at += PACKED_BLOCK)
-            for (size_t i = at; i < at + half; i++)
-                *word++ = bits_of(padded[i]) | bits_of(padded[i + half]) >> 16;
+        matrix.unit[r] = unit_of(row, width);
+        for (size_t at = 0; at < padded; at += PACKED_BLOCK)
+            if (!pack_block(packed + (r * padded + at) / 2, row + at, matrix.unit[r]))
+                return matrix;
     }
+    matrix.packed = packed;
     return matrix;
 }
 
+void matrix_add_columns(float *out, const Matrix *matrix, size_t from, size_t to,
+                        const SparseRow *row) {
+    kernels->sum_packed_rows(out + from, to - from, matrix->packed + from / 2, matrix->unit,
+                             packed_width(matrix->width), row->column, row->value, row->count);
+}
+
 void matrix_apply(float *out, const float *start, const Matrix *matrix, const SparseRow *row) {
+    size_t padded = packed_width(matrix->width);
+    float *sums = padded == matrix->width ? out : matrix->sums;
+
     if (!matrix->packed) {
         kernels->sum_rows(out, start, matrix->values, matrix->width, row->column, row->value,
                           row->count);
         return;
     }
-    memset(matrix->sums, 0, matrix->packed_width * sizeof(float));
-    if (start)
-        memcpy(matrix->sums, start, matrix->width * sizeof(float));
-    kernels->sum_packed_rows(matrix->sums, matrix->packed, matrix->packed_width, row->column,
-                             row->value, row->count);
-    memcpy(out, matrix->sums, matrix->width * sizeof(float));
+    memcpy(sums, start, matrix->width * sizeof(float));
+    matrix_add_columns(sums, matrix, 0, padded, row);
+    if (sums != out)
+        memcpy(out, sums, matrix->width * sizeof(float));
 }

@@ -107,7 +107,6 @@ static void embed_rows(Model *model, Dataset *dataset, const Ranked *chosen) {
         for (size_t k = 0; k < width; k++)
             references->embedding[k * references->count + r] = embedding[k];
     }
-    matrix_round(references->embedding, width, references->count);
 }
 
 void references_choose(Model *model, Dataset *dataset) {

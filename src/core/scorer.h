@@ -108,9 +108,6 @@ void scorer_forest(float *out, Scorer *scorer, const Forest *forest);
 const float *scorer_reference_distances(Scorer *scorer);
 const Nearest *scorer_nearest(Scorer *scorer);
 
-/* Squared distances to the embeddings of the reference rows, in a model that stores those. */
-const float *scorer_latent_distances(Scorer *scorer);
-
 /* out[classes]: to each class's nearest reference row. */
 void scorer_class_nearest(float *out, Scorer *scorer);
 

@@ -63,21 +63,28 @@ Stack stack_copy(const Stack *stack) {
     return copy;
 }
 
+/* A smaller layer takes little time anyway, and a narrower one would be mostly padding. */
+static bool worth_packing(const Layer *layer) {
+    return (size_t)layer->in * layer->out >= 8192 && layer->out >= PACKED_BLOCK;
+}
+
 void stack_round(Stack *stack) {
-    for (uint32_t l = 1; l < stack->depth; l++)
-        matrix_round(stack->layer[l].weight, stack->layer[l].in, stack->layer[l].out);
+    for (uint32_t l = 0; l < stack->depth; l++)
+        if (worth_packing(&stack->layer[l]))
+            matrix_round(stack->layer[l].weight, stack->layer[l].in, stack->layer[l].out);
 }
 
 StackScratch stack_scratch_make(const Stack *stack) {
-    StackScratch scratch = {
-        .weights[0] = {.values = stack->layer[0].weight, .width = stack->layer[0].out}};
+    StackScratch scratch = {0};
     uint32_t widest = 0;
 
-    for (uint32_t l = 1; l < stack->depth; l++) {
+    for (uint32_t l = 0; l < stack->depth; l++) {
         const Layer *layer = &stack->layer[l];
 
-        scratch.weights[l] = matrix_make(layer->weight, layer->in, layer->out);
-        widest = MD_MAX(widest, layer->in);
+        scratch.weights[l] = worth_packing(layer)
+                                 ? matrix_make(layer->weight, layer->in, layer->out)
+                                 : (Matrix){.values = layer->weight, .width = layer->out};
+        widest = MD_MAX(widest, layer->out);
     }
     scratch.hidden = MD_NEW(float, widest);
     scratch.active = sparse_row_make((size_t)widest + 8);
@@ -94,7 +101,7 @@ void stack_apply(float *out, const Stack *stack, const SparseRow *input, StackSc
         matrix_apply(last ? out : scratch->hidden, layer->bias, &scratch->weights[l], input);
         if (!last)
             active->count =
-                kernels->keep_positive(active->column, active->value, scratch->hidden, layer->out);
+                kernels->keep_above(active->column, active->value, scratch->hidden, layer->out, 0);
         input = active;
     }
 }

@@ -51,7 +51,7 @@ void stack_inherit(Stack *stack, const Stack *start, const uint32_t *input_map,
 
 Stack stack_copy(const Stack *stack);
 
-/* Round the weights for packing (packed.h), but for the first layer's, of which a row reads few. */
+/* Round the weights of large layers for packing (packed.h). */
 void stack_round(Stack *stack);
 
 /* It holds a copy of weights, so it is for a stack whose training is over. */

@@ -178,7 +178,8 @@ void trainer_run(LossCurve *curve, Trainer *trainer, Sampler *sampler, Schedule 
         }
     }
     team_stop();
-    for (uint32_t t = 0; t < trainer->tower_count; t++)
+    for (uint32_t t = 0; t < trainer->tower_count; t++) {
         check_weights(trainer->stacks[t]);
-    stack_round(trainer->stacks[0]);
+        stack_round(trainer->stacks[t]);
+    }
 }

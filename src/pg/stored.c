@@ -88,19 +88,14 @@ Digest stored_digest(const StoredKind *kind, Datum value) {
 }
 
 void *stored_decode(const StoredKind *kind, Datum value) {
-    bytea *whole = PG_DETOAST_DATUM(value);
+    bytea *whole = (bytea *)PG_DETOAST_DATUM_COPY(value);
     void *working = palloc0(kind->size);
 
     header_of(kind, whole);
-
-    /* On a cache line, so that vector loads of weights never straddle two. */
-    size_t size = VARSIZE(whole) - BODY_OFFSET;
-    uint8 *body = (uint8 *)TYPEALIGN(64, palloc(size + 64));
-
-    memcpy(body, (uint8 *)whole + BODY_OFFSET, size);
-    if ((Pointer)whole != DatumGetPointer(value))
-        pfree(whole);
-    kind->codec(&(Codec){.subject = kind->subject, .reading = true, .bytes = body, .size = size},
+    kind->codec(&(Codec){.subject = kind->subject,
+                         .reading = true,
+                         .bytes = (uint8 *)whole + BODY_OFFSET,
+                         .size = VARSIZE(whole) - BODY_OFFSET},
                 working);
     return working;
 }

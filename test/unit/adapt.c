@@ -23,10 +23,12 @@ static void the_slope_of_the_head_matches_finite_differences(void **state) {
 
         SparseRow row = *scorer_scaled(scorer);
 
-        assert_close(head_slope(slope, model, &row, direction), sum, 1e-5);
+        double start = head_slope(slope, model, &row, direction);
+
+        assert_close(start, sum, 2e-4); /* the scorer rounds a layer's inputs to 16 bits */
         for (uint32_t i = 0; i < row.count; i++) {
             row.value[i] += nudge;
-            assert_close((head_slope(unused, model, &row, direction) - sum) / nudge, slope[i],
+            assert_close((head_slope(unused, model, &row, direction) - start) / nudge, slope[i],
                          1e-2);
             row.value[i] -= nudge;
             steepest = fmax(steepest, fabsf(slope[i]));

@@ -58,19 +58,19 @@ static void check_count_rows(const Kernels *set, uint32_t count, Rng *rng) {
     }
 }
 
-static void check_keep_positive(const Kernels *set, uint32_t count, Rng *rng) {
+static void check_keep_above(const Kernels *set, uint32_t count, Rng *rng) {
     float *values = random_floats(count, rng);
     uint32_t *index = MD_NEW(uint32_t, count + 8);
     float *kept = MD_NEW(float, count + 8);
     uint32_t at = 0;
 
     for (uint32_t i = 0; i < count; i += 5)
-        values[i] = 0;
+        values[i] = 0.25f;
 
-    uint32_t found = set->keep_positive(index, kept, values, count);
+    uint32_t found = set->keep_above(index, kept, values, count, 0.25f);
 
     for (uint32_t i = 0; i < count; i++)
-        if (values[i] > 0) {
+        if (values[i] > 0.25f) {
             assert_int_equal(index[at], i);
             assert_true(kept[at++] == values[i]);
         }
@@ -84,7 +84,7 @@ static void check_arithmetic(const Kernels *set, uint32_t count, Rng *rng) {
     float *dots = MD_NEW(float, count);
     float *norms = MD_NEW(float, count);
     float *distances = MD_NEW(float, count);
-    double squares = 0;
+    double squares = 0, largest = 0, light = 0;
 
     /* Rows of one column: 0.5 against each of b. */
     for (uint32_t i = 0; i < count; i++) {
@@ -94,11 +94,15 @@ static void check_arithmetic(const Kernels *set, uint32_t count, Rng *rng) {
     set->tanimoto(distances, dots, norms, 0.25f, 2, count);
     set->add_scaled(sum, b, -3, count);
     for (uint32_t i = 0; i < count; i++) {
+        largest = fmax(largest, fabsf(a[i]));
+        light += a[i] <= 0.1f ? norms[i] : 0;
         squares += pow(a[i] - b[i], 2);
         assert_close(sum[i], a[i] - 3.0 * b[i], 1e-6);
         assert_close(distances[i], pow(0.5 - b[i], 2) / (0.25 + norms[i] - 0.5 * b[i] + 2), 1e-6);
     }
     assert_close(set->squared_distance(a, b, count), squares, 1e-5);
+    assert_close(set->weight_up_to(a, norms, count, 0.1f), light, 1e-5);
+    assert_close(set->largest_size(a, count), largest, 0);
 }
 
 static void check_adam(const Kernels *set, uint32_t count, Rng *rng) {
@@ -108,11 +112,11 @@ static void check_adam(const Kernels *set, uint32_t count, Rng *rng) {
     float *mean = array_copy(start, count * sizeof(float));
     float *variance = array_of_ones(count);
 
-    set->adam(weight, mean, variance, gradient, count, (AdamStep){0.1f, 0.01f, 0.9f});
+    set->adam(weight, mean, variance, gradient, count, (AdamStep){0.1f, 0.01f});
     for (uint32_t i = 0; i < count; i++) {
         assert_close(mean[i], 0.9 * start[i] + 0.1 * gradient[i], 1e-6);
         assert_close(variance[i], 0.999 + 0.001 * gradient[i] * gradient[i], 1e-6);
-        assert_close(weight[i], 0.9 * start[i] - 0.1 * mean[i] / (sqrtf(variance[i]) + 0.01), 1e-6);
+        assert_close(weight[i], start[i] - 0.1 * mean[i] / (sqrtf(variance[i]) + 0.01), 1e-6);
     }
 }
 
@@ -135,7 +139,7 @@ static void check_set(const Kernels *set) {
 
     for (size_t i = 0; i < MD_LENGTH(lengths); i++) {
         check_sum_rows(set, lengths[i], &rng);
-        check_keep_positive(set, lengths[i], &rng);
+        check_keep_above(set, lengths[i], &rng);
         check_count_rows(set, lengths[i], &rng);
         check_arithmetic(set, lengths[i], &rng);
         check_adam(set, lengths[i], &rng);

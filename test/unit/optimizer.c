@@ -7,9 +7,9 @@
 #define STEPS 200
 
 static void adam_matches_the_textbook(void **state) {
-    const double rate = 0.01, decay = 0.1;
+    const double rate = 0.01;
     Rng rng = {1};
-    Optimizer optimizer = {.kind = OPTIMIZER_ADAM, .weight_decay = (float)decay};
+    Optimizer optimizer = {.kind = OPTIMIZER_ADAM};
     Parameters parameters = optimizer_track(&optimizer, random_floats(COUNT, &rng), COUNT);
     double weight[COUNT], mean[COUNT] = {0}, variance[COUNT] = {0};
 
@@ -28,7 +28,6 @@ static void adam_matches_the_textbook(void **state) {
         for (int i = 0; i < COUNT; i++) {
             mean[i] = 0.9 * mean[i] + 0.1 * gradient[i];
             variance[i] = 0.999 * variance[i] + 0.001 * gradient[i] * gradient[i];
-            weight[i] -= rate * decay * weight[i];
             weight[i] -= rate * mean[i] / (1 - pow(0.9, step)) /
                          (sqrt(variance[i] / (1 - pow(0.999, step))) + 1e-8);
             assert_close(parameters.value[i], weight[i], 2e-5);

@@ -4,6 +4,7 @@
 
 #include "core/conformal.h"
 #include "core/fit.h"
+#include "core/latent.h"
 
 /* The encoder cannot see a feature that has no column. Each adds this to the squared distance. */
 #define UNSEEN_WEIGHT 0.1f
@@ -16,14 +17,9 @@
 /* Distances are in units of the benign rows' median distance from their centre. */
 float novelty_drift(Scorer *scorer) {
     const Model *model = scorer->model;
-    const float *distances = scorer_latent_distances(scorer);
     float unit = fmaxf(model->centroids.median[0], model->centroids.spread[0]) + TINY;
-    float least = INFINITY;
+    float least = latent_least_distance(scorer);
 
-    for (uint32_t r = 0; r < model->references.count; r++)
-        if (distances[r] < least &&
-            !(scorer->leaving_out && model->references.fingerprint[r] == scorer->left_out))
-            least = distances[r];
     return sqrtf(MD_CLAMP(least / (unit * unit), 0, 1 / TINY) +
                  UNSEEN_WEIGHT * scorer->sample.unseen);
 }
