@@ -154,7 +154,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--alpha", type=float, default=0.05, help="the option drift_alpha")
     arguments = parser.parse_args()
-    with psycopg.connect(autocommit=True, options="-c jit=off") as db:
+    with psycopg.connect(autocommit=True, options="-c jit=off -c mdrift.recalled_vectors=1") as db:
         for split in arguments.splits:
             results: dict[str, list[Figures]] = {task: [] for task in arguments.tasks}
             for seed in range(arguments.seeds):

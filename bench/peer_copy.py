@@ -13,14 +13,14 @@ TRAILER = b"\xff\xff"
 
 
 def export_bits(db: Connection, table: str, width: int) -> tuple[NDArray[np.int64], Bits]:
-    """The ids and features of a table, whose rows are all of one size on the wire."""
+    """The ids and packed features of a table, whose rows are all of one size on the wire."""
     layout = np.dtype([("id", ">i8"), ("width", ">i4"), ("bits", "u1", (width + 7) // 8)])
     # One value for the whole table: with COPY TO, psycopg would wake up for each row.
     ((data,),) = db.execute(
         f"SELECT string_agg(int8send(id) || varbit_send(features), '') FROM {table}", binary=True
     )
     rows = np.frombuffer(data, layout)
-    return rows["id"], np.unpackbits(rows["bits"], axis=1, count=width)
+    return rows["id"], rows["bits"]
 
 
 def import_columns(db: Connection, table: str, columns: Sequence[NDArray[np.generic]]) -> None:

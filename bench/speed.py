@@ -4,6 +4,9 @@
 A ratio is the peer's time over mdrift's, so higher is better. In a scan, mdrift's two threads are
 two parallel workers, and in pgbench two clients; pick always runs in one backend.
 
+mdrift scores a repeated vector once, so each peer does too where that is faster for it. Every timed
+run starts with no scores remembered. With --no-recall, both sides score every row.
+
 It needs the sets apigraph and drebin of docs/data.md, PyTorch, XGBoost and pgbench. It works in a
 database of its own, on the server of libpq's environment. `make bench` provides all but the data.
 """
@@ -71,6 +74,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, choices=(1, 2), help="default: both")
     parser.add_argument("--repeats", type=int, default=3, help="the best counts (default: 3)")
     parser.add_argument("--scale", type=float, default=1, help="of the rows, for a quick check")
+    parser.add_argument("--no-recall", action="store_true", help="score repeated vectors again")
     args = parser.parse_intermixed_args()
     if unknown := [given for given in args.rows if not any(n.startswith(given) for n in ROWS)]:
         parser.error(f"unknown row {unknown[0]}: choose from {', '.join(ROWS)}")
@@ -78,7 +82,7 @@ def main() -> None:
         parser.error("repeats must be at least 1, and scale above 0 and at most 1")
 
     with scratch_database() as conninfo:
-        bench = Workbench(conninfo, args.data_dir, args.scale, args.repeats)
+        bench = Workbench(conninfo, args.data_dir, args.scale, args.repeats, not args.no_recall)
         print(
             f"PostgreSQL {bench.db.info.server_version // 10000}, PyTorch {torch.__version__}, "
             f"XGBoost {xgboost.__version__}, {os.cpu_count()} processors, "

@@ -40,23 +40,30 @@ class Rows:
         return torch.from_numpy(self.bits).float()
 
     @cached_property
+    def packed(self) -> readers.Bits:
+        return np.packbits(self.bits, axis=1)
+
+    @cached_property
     def classes(self) -> torch.Tensor:
         return torch.from_numpy(np.unique(self.family, return_inverse=True)[1])
 
 
 class Workbench:
-    def __init__(self, conninfo: str, folder: Path, scale: float, repeats: int) -> None:
+    def __init__(
+        self, conninfo: str, folder: Path, scale: float, repeats: int, recall: bool
+    ) -> None:
         self.conninfo = conninfo
         self.db = connect(conninfo)
         self.folder = folder
         self.scale = scale
         self.repeats = repeats
+        self.recall = recall
         self.trees = max(2, round(TREES * scale))
 
     def _store(
         self, table: str, bits: readers.Bits, family: readers.Names, most: int | None = None
     ) -> Rows:
-        """Rows are shuffled: the files keep equal rows together, and mdrift remembers the last."""
+        """Rows are shuffled, since the files keep equal rows together."""
         count = max(100, round(min(len(bits), most or len(bits)) * self.scale))
         chosen = np.random.default_rng(0).permutation(len(bits))[:count]
         rows = Rows(table, bits[chosen], family[chosen])

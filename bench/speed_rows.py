@@ -9,14 +9,17 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from psycopg import pq
 from scipy.sparse import csr_matrix
 
 import peer_copy
 import peer_torch
+import readers
 from speed_data import Rows, Workbench
 from tables import bit_strings
 from timing import best, seconds
@@ -34,6 +37,11 @@ def _query(bench: Workbench, query: str, processes: int, into: str = "") -> floa
     times = []
     for _ in range(bench.repeats):
         with db.transaction(force_rollback=True):
+            # Scoring under the connection's own setting makes each model forget the last run.
+            db.execute(f"""SELECT mdrift.predict(name, features)
+                           FROM mdrift.models, (TABLE {bench.pool.table} LIMIT 10) r""")
+            if bench.recall:
+                db.execute("SET LOCAL mdrift.recalled_vectors TO DEFAULT")
             db.execute(f"""SET LOCAL max_parallel_workers_per_gather = {workers};
                            SET LOCAL parallel_leader_participation = off;
                            SET LOCAL parallel_setup_cost = 0; SET LOCAL parallel_tuple_cost = 0""")
@@ -42,6 +50,25 @@ def _query(bench: Workbench, query: str, processes: int, into: str = "") -> floa
                 raise RuntimeError(f"no plan with {workers} workers for: {query}")
             times.append(seconds(partial(db.execute, f"{into} {query}")))
     return min(times)
+
+
+def _distinct(packed: readers.Bits) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row of each distinct vector, and each row's place among those."""
+    vectors = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel().tolist()
+    places: dict[bytes, int] = {}
+    place = np.array([places.setdefault(vector, len(places)) for vector in vectors])
+    return np.unique(place, return_index=True)[1], place
+
+
+def _peer_scan(bench: Workbench, predict: Callable[[Any], Any], matrix: Any) -> float:
+    """Seconds a row, for a matrix of the year's rows."""
+
+    def each_once() -> None:
+        first, place = _distinct(bench.year.packed)
+        predict(matrix[first])[place]
+
+    ways = [partial(predict, matrix), *([each_once] if bench.recall else [])]
+    return min(best(way, bench.repeats) for way in ways) / len(bench.year)
 
 
 def _epoch(bench: Workbench, train: Callable[[int], object], more: int) -> float:
@@ -77,28 +104,26 @@ def _scan(bench: Workbench, function: str, method: str, processes: int) -> float
 
 
 def predict_hcc(bench: Workbench, threads: int) -> Times:
-    peer = best(partial(bench.peer_hcc.predict, bench.year.features), bench.repeats)
-    return _scan(bench, "predict", "hcc", threads), peer / len(bench.year)
+    peer = _peer_scan(bench, bench.peer_hcc.predict, bench.year.features)
+    return _scan(bench, "predict", "hcc", threads), peer
 
 
 def predict_trees(bench: Workbench, threads: int) -> Times:
     """XGBoost gets the faster of its two layouts. Only mdrift also names each malware's family."""
     booster, dense = bench.peer_trees, bench.year.features.numpy()
     booster.set_param("nthread", threads)
-    peer = min(
-        best(partial(booster.inplace_predict, matrix, missing=0), bench.repeats)
-        for matrix in (dense, csr_matrix(dense))
-    )
-    return _scan(bench, "predict", "trees", threads), peer / len(bench.year)
+    predict = partial(booster.inplace_predict, missing=0)
+    peer = min(_peer_scan(bench, predict, matrix) for matrix in (dense, csr_matrix(dense)))
+    return _scan(bench, "predict", "trees", threads), peer
 
 
 def pick(bench: Workbench, threads: int) -> Times:
     """Both sides score each distinct vector of the month once, and none that has a label."""
     name, month, pseudo_loss = bench.model("hcc"), bench.month, bench.peer_pseudo_loss
-    labelled = {row.tobytes() for row in np.packbits(bench.pool.bits, axis=1)}
+    labelled = {row.tobytes() for row in bench.pool.packed}
 
     def peer() -> None:
-        distinct = {row.tobytes(): i for i, row in enumerate(np.packbits(month.bits, axis=1))}
+        distinct = {row.tobytes(): i for i, row in enumerate(month.packed)}
         new = [i for vector, i in distinct.items() if vector not in labelled]
         pseudo_loss(month.features[new])[1].topk(min(PICKS, len(new)))
 
@@ -116,8 +141,11 @@ def month_into_table(with_loss: bool, bench: Workbench, threads: int) -> Times:
     score = bench.peer_pseudo_loss if with_loss else lambda rows: (model.predict(rows),)
 
     def peer() -> None:
-        ids, bits = peer_copy.export_bits(db, month.table, month.bits.shape[1])
-        p, *loss = (column.numpy() for column in score(torch.from_numpy(bits).float()))
+        width = month.bits.shape[1]
+        ids, packed = peer_copy.export_bits(db, month.table, width)
+        first, place = _distinct(packed) if bench.recall else (slice(None), slice(None))
+        rows = torch.from_numpy(np.unpackbits(packed[first], axis=1, count=width)).float()
+        p, *loss = (column.numpy()[place] for column in score(rows))
         db.execute(f"CREATE TABLE scores (id bigint, m boolean, p real{', loss real' * with_loss})")
         peer_copy.import_columns(db, "scores", [ids, p > 0.5, p, *loss])
 
@@ -131,14 +159,18 @@ def month_into_table(with_loss: bool, bench: Workbench, threads: int) -> Times:
 
 
 def _pgbench(bench: Workbench, table: str, protocol: str, clients: int) -> float:
-    """Each vector has a script of its own, so that the same row is rarely scored twice running."""
+    """Each row is one of a hundred vectors with two random bits set, so hardly any repeats."""
     settings = f"{os.environ.get('PGOPTIONS', '')} -c synchronous_commit=off"
     length = "-T1" if bench.scale >= 1 else "-t100"
     with tempfile.TemporaryDirectory() as folder:
         command = ["pgbench", "-n", f"-M{protocol}", length, f"-c{clients}", f"-j{clients}"]
         for number, bits in enumerate(bit_strings(bench.month.bits[:100])):
             script = Path(folder, f"{number}.sql")
-            script.write_text(f"INSERT INTO {table} (features) VALUES (B'{bits}');\n")
+            script.write_text(
+                f"\\set a random(0, {len(bits) - 1})\n\\set b random(0, {len(bits) - 1})\n"
+                f"INSERT INTO {table} (features) "
+                f"VALUES (set_bit(set_bit(B'{bits}', :a, 1), :b, 1));\n"
+            )
             command.append(f"-f{script}")
         output = subprocess.check_output(
             [*command, bench.conninfo], text=True, env={**os.environ, "PGOPTIONS": settings}

@@ -26,9 +26,13 @@ def best(work: Callable[[], object], repeats: int) -> float:
 
 
 def connect(conninfo: str) -> Connection:
-    """Statements are never prepared, so that each is planned under the settings of its moment."""
+    """Statements are never prepared, so that each is planned under the settings of its moment.
+
+    No scores are remembered, so that timing the same rows again times the same work.
+    """
     db = psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
-    db.execute("SET max_parallel_workers_per_gather = 0; SET client_min_messages = error")
+    db.execute("""SET max_parallel_workers_per_gather = 0; SET client_min_messages = error;
+                  SET mdrift.recalled_vectors = 1""")
     return db
 
 

@@ -25,13 +25,13 @@ CREATE TYPE mdrift.scores AS (
 CREATE FUNCTION mdrift.predict(model mdrift.model, features anycompatible) RETURNS mdrift.prediction
     AS 'MODULE_PATHNAME', 'mdrift_predict' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 500;
 CREATE FUNCTION mdrift.score(model mdrift.model, features anycompatible) RETURNS mdrift.scores
-    AS 'MODULE_PATHNAME', 'mdrift_score' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 2500;
+    AS 'MODULE_PATHNAME', 'mdrift_score' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 1600;
 CREATE FUNCTION mdrift.drift(model mdrift.model, features anycompatible) RETURNS real
-    AS 'MODULE_PATHNAME', 'mdrift_drift' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+    AS 'MODULE_PATHNAME', 'mdrift_drift' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 1300;
 CREATE FUNCTION mdrift.pseudo_loss(model mdrift.model, features anycompatible) RETURNS real
-    AS 'MODULE_PATHNAME', 'mdrift_pseudo_loss' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+    AS 'MODULE_PATHNAME', 'mdrift_pseudo_loss' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 1500;
 CREATE FUNCTION mdrift.embed(model mdrift.model, features anycompatible) RETURNS real[]
-    AS 'MODULE_PATHNAME', 'mdrift_embed' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 300;
+    AS 'MODULE_PATHNAME', 'mdrift_embed' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 200;
 CREATE FUNCTION mdrift.families(model mdrift.model, features anycompatible)
     RETURNS TABLE (family text, probability real, distance real, mad_score real)
     AS 'MODULE_PATHNAME', 'mdrift_families' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE

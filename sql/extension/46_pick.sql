@@ -101,9 +101,9 @@ END
 $$;
 
 CREATE FUNCTION mdrift.vector_key(model mdrift.model, features anycompatible) RETURNS bigint
-    AS 'MODULE_PATHNAME', 'mdrift_vector_key' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100;
+    AS 'MODULE_PATHNAME', 'mdrift_vector_key' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 50;
 CREATE FUNCTION mdrift.vector_key(name text, features anycompatible) RETURNS bigint
-    AS 'MODULE_PATHNAME', 'mdrift_vector_key' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 100;
+    AS 'MODULE_PATHNAME', 'mdrift_vector_key' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 50;
 
 CREATE FUNCTION mdrift.conflicting_labels(name text, since timestamptz DEFAULT NULL,
                                           until timestamptz DEFAULT NULL)

@@ -23,7 +23,7 @@ CREATE CAST (bytea AS mdrift.profile) WITH FUNCTION mdrift.profile_from_bytea(by
 CREATE CAST (mdrift.profile AS bytea) WITHOUT FUNCTION AS ASSIGNMENT;
 
 CREATE FUNCTION mdrift.profile_step(mdrift.profile, features anycompatible) RETURNS mdrift.profile
-    AS 'MODULE_PATHNAME', 'mdrift_profile_step' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 25;
+    AS 'MODULE_PATHNAME', 'mdrift_profile_step' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 50;
 CREATE FUNCTION mdrift.profile_combine(mdrift.profile, mdrift.profile) RETURNS mdrift.profile
     AS 'MODULE_PATHNAME', 'mdrift_profile_combine' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5000;
 CREATE FUNCTION mdrift.profile_final(mdrift.profile) RETURNS mdrift.profile

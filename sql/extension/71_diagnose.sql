@@ -12,7 +12,8 @@ CREATE TYPE mdrift.bias AS (
 );
 
 CREATE FUNCTION mdrift.sampling_bias_step(internal, anycompatible, boolean) RETURNS internal
-    AS 'MODULE_PATHNAME', 'mdrift_sampling_bias_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+    AS 'MODULE_PATHNAME', 'mdrift_sampling_bias_step' LANGUAGE c IMMUTABLE PARALLEL SAFE
+    COST 50;
 CREATE FUNCTION mdrift.sampling_bias_final(internal) RETURNS mdrift.bias
     AS 'MODULE_PATHNAME', 'mdrift_sampling_bias_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
     COST 1e6;

@@ -11,14 +11,6 @@
 #define SAMPLE_POINTS 1024
 #define ITERATIONS 3
 
-static float dot(const float *a, const float *b, uint32_t width) {
-    double sum = 0;
-
-    for (uint32_t k = 0; k < width; k++)
-        sum += a[k] * b[k];
-    return (float)sum;
-}
-
 /* Give an axis length 1 and square it to those before it, or zero it if they all but span it. */
 static void square_axis(float *axes, uint32_t a, uint32_t width) {
     float *axis = axes + (size_t)a * width;
@@ -26,8 +18,8 @@ static void square_axis(float *axes, uint32_t a, uint32_t width) {
 
     for (int pass = 0; pass < 2; pass++) {
         for (const float *earlier = axes; earlier < axis; earlier += width)
-            kernels->add_scaled(axis, earlier, -dot(axis, earlier, width), width);
-        length = sqrtf(dot(axis, axis, width));
+            kernels->add_scaled(axis, earlier, -kernels->dot(axis, earlier, width), width);
+        length = sqrtf(kernels->dot(axis, axis, width));
         for (uint32_t k = 0; k < width; k++)
             axis[k] /= length;
     }

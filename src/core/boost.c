@@ -11,6 +11,14 @@
 /* Roughly what XGBoost holds for each nonzero value: the matrix, its bins and its column copy. */
 #define XGBOOST_BYTES_PER_VALUE 24
 
+/*
+ * Each node tries a split at every bin of every column, which on thousands of columns of numbers
+ * takes longer than reading the rows. So those get fewer bins each.
+ */
+#define MOST_BINS 256
+#define LEAST_BINS 32
+#define BINS_IN_ALL (1U << 17)
+
 #define XGBOOST_FUNCTIONS(EACH)                                                                    \
     EACH(XGBGetLastError)                                                                          \
     EACH(XGDMatrixCreateFromCSR)                                                                   \
@@ -35,6 +43,7 @@ typedef struct BoostJob {
     float *label;
     float *weight;
     float *base_margin;
+    uint32_t bins;
 
     DMatrixHandle matrix;
     BoosterHandle booster;
@@ -108,7 +117,7 @@ static int create_booster(BoostJob *job) {
            (!binary && set_number(job, "num_class", problem->outputs)) ||
            set_number(job, "verbosity", 0) || set_number(job, "nthread", problem->threads) ||
            set_number(job, "seed", problem->seed) || set_number(job, "eta", problem->rate) ||
-           set_number(job, "max_depth", problem->depth) ||
+           set_number(job, "max_bin", job->bins) || set_number(job, "max_depth", problem->depth) ||
            set_number(job, "colsample_bytree", problem->column_share) ||
            set_number(job, "min_child_weight", 0.25);
 }
@@ -144,6 +153,24 @@ static void run_job(void *state) {
         job_fail(xgb.XGBGetLastError());
 }
 
+static uint32_t bins_for(const BoostJob *job) {
+    uint32_t *graded = MD_NEW(uint32_t, job->problem.columns);
+    uint32_t bins = MOST_BINS;
+
+    for (size_t at = 0; at < job->row_start[job->problem.count]; at++)
+        graded[job->column[at]] += job->value[at] != 1;
+    for (; bins > LEAST_BINS; bins /= 2) {
+        uint64_t total = 0;
+
+        for (uint32_t column = 0; column < job->problem.columns; column++)
+            total += MD_MIN(graded[column], bins);
+        if (total <= BINS_IN_ALL)
+            break;
+    }
+    md_free(graded);
+    return bins;
+}
+
 /* Zeros are never passed: XGBoost takes an absent value for missing, and learns where it goes. */
 static BoostJob *prepare_job(const BoostProblem *problem) {
     BoostJob *job = MD_NEW(BoostJob, 1);
@@ -168,6 +195,7 @@ static BoostJob *prepare_job(const BoostProblem *problem) {
         job->weight[i] = problem->rows[i].weight;
         job->base_margin[i * problem->outputs] = problem->rows[i].start;
     }
+    job->bins = bins_for(job);
     return job;
 }
 

@@ -72,6 +72,7 @@ typedef struct Kernels {
     /* The greatest absolute value. */
     float (*largest_size)(const float *values, size_t count);
 
+    float (*dot)(const float *a, const float *b, size_t count);
     float (*squared_distance)(const float *a, const float *b, size_t count);
 
     /*

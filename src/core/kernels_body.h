@@ -171,7 +171,8 @@ static float weight_up_to(const float *values, const float *weights, size_t coun
     return sum + sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-static inline float squared_distance(const float *a, const float *b, size_t count) {
+static inline __attribute__((always_inline)) float sum_of_pairs(const float *a, const float *b,
+                                                                size_t count, bool gaps) {
     const size_t lanes = LANES;
     Lanes sums[2] = {0};
     float sum = 0;
@@ -179,13 +180,24 @@ static inline float squared_distance(const float *a, const float *b, size_t coun
 
     for (; i + 2 * lanes <= count; i += 2 * lanes)
         for (int v = 0; v < 2; v++) {
-            Lanes gap = ((const Lanes *)(a + i))[v] - ((const Lanes *)(b + i))[v];
+            Lanes x = ((const Lanes *)(a + i))[v];
+            Lanes y = ((const Lanes *)(b + i))[v];
 
-            sums[v] += gap * gap;
+            if (gaps)
+                x = y = x - y;
+            sums[v] += x * y;
         }
     for (; i < count; i++)
-        sum += (a[i] - b[i]) * (a[i] - b[i]);
+        sum += gaps ? (a[i] - b[i]) * (a[i] - b[i]) : a[i] * b[i];
     return sum + sum_of_lanes(sums[0] + sums[1]);
+}
+
+static float dot(const float *a, const float *b, size_t count) {
+    return sum_of_pairs(a, b, count, false);
+}
+
+static float squared_distance(const float *a, const float *b, size_t count) {
+    return sum_of_pairs(a, b, count, true);
 }
 
 static inline Lanes load_shorts(const int16_t *shorts) {
@@ -275,6 +287,7 @@ const Kernels KERNELS_SYMBOL = {
     .weight_up_to = weight_up_to,
     .largest_size = largest_size,
     .distances_to_rows = distances_to_rows,
+    .dot = dot,
     .squared_distance = squared_distance,
     .add_scaled = add_scaled,
     .adam = adam,

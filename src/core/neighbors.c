@@ -108,9 +108,8 @@ NeighborIndex *neighbor_index_build(const Model *model) {
     return index;
 }
 
-static void add_column(NeighborIndex *index, const IndexColumn *column, float value) {
-    float *dots = index->dots;
-
+static void add_column(float *restrict dots, const NeighborIndex *index, const IndexColumn *column,
+                       float value) {
     if (column->keeping == KEPT_AS_LIST)
         for (uint32_t at = column->place; at < column->place + column->rows; at++)
             dots[index->list_row[at]] += value * index->list_value[at];
@@ -119,12 +118,12 @@ static void add_column(NeighborIndex *index, const IndexColumn *column, float va
             dots[r] += value * (float)index->bytes[(size_t)column->place * index->stride + r];
 }
 
-void neighbor_distances(float *out, NeighborIndex *index, const SparseRow *row, float unseen) {
+static void add_dots(float *dots, void *state, const SparseRow *row) {
+    NeighborIndex *index = state;
     SparseRow *floats = &index->float_places;
     uint32_t ones = 0;
 
     floats->count = 0;
-    memset(index->dots, 0, index->stride * sizeof(float));
     for (uint32_t i = 0; i < row->count; i++) {
         const IndexColumn *column = &index->columns[row->column[i]];
 
@@ -134,12 +133,21 @@ void neighbor_distances(float *out, NeighborIndex *index, const SparseRow *row, 
         } else if (column->keeping == KEPT_AS_BYTES && row->value[i] == 1)
             index->byte_places[ones++] = column->place;
         else
-            add_column(index, column, row->value[i]);
+            add_column(dots, index, column, row->value[i]);
     }
-    kernels->count_rows(index->dots, index->bytes, index->stride, index->byte_places, ones);
+    kernels->count_rows(dots, index->bytes, index->stride, index->byte_places, ones);
     if (floats->count > 0)
-        kernels->sum_rows(index->dots, index->dots, index->floats, index->stride, floats->column,
-                          floats->value, floats->count);
+        kernels->sum_rows(dots, dots, index->floats, index->stride, floats->column, floats->value,
+                          floats->count);
+}
+
+void neighbor_distances(float *out, NeighborIndex *index, const SparseRow *row, float unseen,
+                        Anchor *anchor) {
+    memset(index->dots, 0, index->stride * sizeof(float));
+    if (anchor)
+        anchor_add(index->dots, index->stride, anchor, LINEAR_REFERENCES, add_dots, index);
+    else
+        add_dots(index->dots, index, row);
     kernels->tanimoto(out, index->dots, index->norm, sparse_row_squared_length(row) + unseen,
                       index->offset, index->count);
 }

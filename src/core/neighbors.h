@@ -49,8 +49,12 @@ typedef struct Neighbor {
 
 NeighborIndex *neighbor_index_build(const Model *model);
 
-/* out[count]. `unseen` is the squared length of what the row has beyond the columns. */
-void neighbor_distances(float *out, NeighborIndex *index, const SparseRow *row, float unseen);
+/*
+ * out[count]. `unseen` is the squared length of what the row has beyond the columns. The anchor has
+ * approached the row, or is NULL.
+ */
+void neighbor_distances(float *out, NeighborIndex *index, const SparseRow *row, float unseen,
+                        Anchor *anchor);
 
 /* The at most `most` least finite distances, least first. Returns how many. */
 uint32_t neighbors_nearest(Neighbor *out, uint32_t most, const float *distances, uint32_t count);

@@ -70,17 +70,17 @@ void matrix_add_columns(float *out, const Matrix *matrix, size_t from, size_t to
                              packed_width(matrix->width), row->column, row->value, row->count);
 }
 
-void matrix_apply(float *out, const float *start, const Matrix *matrix, const SparseRow *row) {
+void matrix_add(float *out, const Matrix *matrix, const SparseRow *row) {
     size_t padded = packed_width(matrix->width);
-    float *sums = padded == matrix->width ? out : matrix->sums;
 
-    if (!matrix->packed) {
-        kernels->sum_rows(out, start, matrix->values, matrix->width, row->column, row->value,
+    if (!matrix->packed)
+        kernels->sum_rows(out, out, matrix->values, matrix->width, row->column, row->value,
                           row->count);
-        return;
+    else if (padded == matrix->width)
+        matrix_add_columns(out, matrix, 0, padded, row);
+    else {
+        memcpy(matrix->sums, out, matrix->width * sizeof(float));
+        matrix_add_columns(matrix->sums, matrix, 0, padded, row);
+        memcpy(out, matrix->sums, matrix->width * sizeof(float));
     }
-    memcpy(sums, start, matrix->width * sizeof(float));
-    matrix_add_columns(sums, matrix, 0, padded, row);
-    if (sums != out)
-        memcpy(out, sums, matrix->width * sizeof(float));
 }

@@ -29,8 +29,8 @@ void matrix_round(float *values, size_t rows, size_t width);
 /* Packs a matrix if it was rounded. */
 Matrix matrix_make(const float *values, size_t rows, size_t width);
 
-/* out[width] = start[width] + the row times the matrix. */
-void matrix_apply(float *out, const float *start, const Matrix *matrix, const SparseRow *row);
+/* out[width] += the row times the matrix. */
+void matrix_add(float *out, const Matrix *matrix, const SparseRow *row);
 
 /* Add some whole blocks of the columns of that product to out[from..to). The matrix is packed. */
 void matrix_add_columns(float *out, const Matrix *matrix, size_t from, size_t to,

@@ -57,9 +57,6 @@ float scorer_pseudo_loss(Scorer *scorer) {
 
     if (method == METHOD_DREAM || method == METHOD_NOVELTY)
         return scorer_drift(scorer).value;
-    if (!(scorer->have & HAVE_PSEUDO_LOSS))
-        scorer->pseudo_loss = model_is_published(scorer->model) ? published_pseudo_loss(scorer)
-                                                                : chance_of_error(scorer);
-    scorer->have |= HAVE_PSEUDO_LOSS;
-    return scorer->pseudo_loss;
+    return model_is_published(scorer->model) ? published_pseudo_loss(scorer)
+                                             : chance_of_error(scorer);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/arrays.h"
+#include "core/kernels.h"
 #include "core/rng.h"
 
 void raw_row_reserve(RawRow *row, size_t count) {
@@ -89,9 +90,5 @@ void sparse_row_scatter(float *dense, const SparseRow *row) {
 }
 
 float sparse_row_squared_length(const SparseRow *row) {
-    float sum = 0;
-
-    for (uint32_t i = 0; i < row->count; i++)
-        sum += row->value[i] * row->value[i];
-    return sum;
+    return kernels->dot(row->value, row->value, row->count);
 }

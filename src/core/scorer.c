@@ -49,11 +49,12 @@ static bool same_sample(const Sample *a, const Sample *b) {
 static void accept_incoming(Scorer *scorer) {
     Sample previous = scorer->sample;
 
-    if (scorer->leaving_out || !same_sample(&scorer->incoming, &previous))
+    if (scorer->leaving_out || scorer->anchor || !same_sample(&scorer->incoming, &previous))
         scorer->have = 0;
     scorer->sample = scorer->incoming;
     scorer->incoming = previous;
     scorer->leaving_out = false;
+    scorer->anchor = NULL;
 }
 
 void scorer_load(Scorer *scorer, const RawRow *row) {
@@ -65,6 +66,14 @@ void scorer_load_sample(Scorer *scorer, const Sample *sample) {
     sparse_row_assign(&scorer->incoming.known, &sample->known);
     scorer->incoming.unseen = sample->unseen;
     accept_incoming(scorer);
+}
+
+void scorer_load_near(Scorer *scorer, const RawRow *row, Anchor *anchor) {
+    scorer_load(scorer, row);
+    if (row->count < LEAST_ANCHORED_VALUES)
+        return;
+    anchor_approach(anchor, scorer_scaled(scorer));
+    scorer->anchor = anchor;
 }
 
 void scorer_leave_out(Scorer *scorer, uint64_t fingerprint) {
@@ -82,8 +91,8 @@ const SparseRow *scorer_scaled(Scorer *scorer) {
 
 const float *scorer_embedding(Scorer *scorer) {
     if (!(scorer->have & HAVE_EMBEDDING))
-        stack_apply(scorer->embedding.value, &scorer->model->encoder, scorer_scaled(scorer),
-                    &scorer->encoder_scratch);
+        stack_apply_near(scorer->embedding.value, &scorer->model->encoder, scorer_scaled(scorer),
+                         scorer->anchor, &scorer->encoder_scratch);
     scorer->have |= HAVE_EMBEDDING;
     return scorer->embedding.value;
 }
@@ -136,7 +145,7 @@ const float *scorer_reference_distances(Scorer *scorer) {
         scorer_end_part(scorer, previous);
     }
     neighbor_distances(scorer->distances, scorer->index, scorer_scaled(scorer),
-                       scorer->sample.unseen);
+                       scorer->sample.unseen, scorer->anchor);
     for (uint32_t r = 0; scorer->leaving_out && r < references->count; r++)
         if (references->fingerprint[r] == scorer->left_out)
             scorer->distances[r] = INFINITY;

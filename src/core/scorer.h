@@ -44,7 +44,7 @@ typedef enum Quantity {
     HAVE_FAMILIES = 1 << 5,
     HAVE_DISTANCES = 1 << 6,
     HAVE_NEAREST = 1 << 7,
-    HAVE_PSEUDO_LOSS = 1 << 8
+    HAVE_RECALL = 1 << 8
 } Quantity;
 
 typedef struct Scorer {
@@ -56,7 +56,8 @@ typedef struct Scorer {
     Sample incoming;
     bool leaving_out;
     uint64_t left_out;
-    uint32_t have; /* the Quantities that are up to date */
+    Anchor *anchor; /* for the present row only */
+    uint32_t have;  /* the Quantities that are up to date */
 
     SparseRow scaled;
     SparseRow embedding; /* dense: it lists every column */
@@ -74,11 +75,11 @@ typedef struct Scorer {
     float *distances; /* to each reference row */
     Nearest nearest;
     struct LatentSearch *latent;
-    float pseudo_loss;
     struct Projection *projection;
     struct Tally *training_tally;
     struct Echo *echo;
     struct Behaviours *behaviours;
+    struct Recall *recall; /* the host's, as is HAVE_RECALL */
 } Scorer;
 
 /* The scorer lives in the current arena. */
@@ -91,6 +92,9 @@ void scorer_end_part(Scorer *scorer, void *previous);
 /* Loading the same row again keeps what was computed for it. */
 void scorer_load(Scorer *scorer, const RawRow *row);
 void scorer_load_sample(Scorer *scorer, const Sample *sample);
+
+/* Load a row that is much like the last one loaded with this anchor. */
+void scorer_load_near(Scorer *scorer, const RawRow *row, Anchor *anchor);
 
 /* Until the next row, ignore the reference rows that have this fingerprint. */
 void scorer_leave_out(Scorer *scorer, uint64_t fingerprint);

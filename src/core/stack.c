@@ -91,18 +91,26 @@ StackScratch stack_scratch_make(const Stack *stack) {
     return scratch;
 }
 
-void stack_apply(float *out, const Stack *stack, const SparseRow *input, StackScratch *scratch) {
+static void add_to_layer(float *sums, void *weights, const SparseRow *row) {
+    matrix_add(sums, weights, row);
+}
+
+void stack_apply_near(float *out, const Stack *stack, const SparseRow *input, Anchor *anchor,
+                      StackScratch *scratch) {
     SparseRow *active = &scratch->active;
 
     for (uint32_t l = 0; l < stack->depth; l++) {
         const Layer *layer = &stack->layer[l];
         bool last = l + 1 == stack->depth;
+        float *sums = memcpy(last ? out : scratch->hidden, layer->bias, layer->out * sizeof(float));
 
-        matrix_apply(last ? out : scratch->hidden, layer->bias, &scratch->weights[l], input);
+        if (l == 0 && anchor)
+            anchor_add(sums, layer->out, anchor, LINEAR_FIRST_LAYER, add_to_layer,
+                       scratch->weights);
+        else
+            matrix_add(sums, &scratch->weights[l], l == 0 ? input : active);
         if (!last)
-            active->count =
-                kernels->keep_above(active->column, active->value, scratch->hidden, layer->out, 0);
-        input = active;
+            active->count = kernels->keep_above(active->column, active->value, sums, layer->out, 0);
     }
 }
 

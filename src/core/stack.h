@@ -2,6 +2,7 @@
 #ifndef MDRIFT_CORE_STACK_H
 #define MDRIFT_CORE_STACK_H
 
+#include "core/anchor.h"
 #include "core/options.h"
 #include "core/packed.h"
 #include "core/rng.h"
@@ -57,8 +58,14 @@ void stack_round(Stack *stack);
 /* It holds a copy of weights, so it is for a stack whose training is over. */
 StackScratch stack_scratch_make(const Stack *stack);
 
-/* out[outputs] for one row. */
-void stack_apply(float *out, const Stack *stack, const SparseRow *input, StackScratch *scratch);
+/* out[outputs] for one row, which the anchor has approached unless that is NULL. */
+void stack_apply_near(float *out, const Stack *stack, const SparseRow *input, Anchor *anchor,
+                      StackScratch *scratch);
+
+static inline void stack_apply(float *out, const Stack *stack, const SparseRow *input,
+                               StackScratch *scratch) {
+    stack_apply_near(out, stack, input, NULL, scratch);
+}
 
 /* Raise FAULT_DIVERGED unless all are finite. `what` is "a weight" or the like. */
 void require_converged(const float *values, size_t count, const char *what);

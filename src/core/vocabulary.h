@@ -56,6 +56,9 @@ Mapper mapper_make(const Vocabulary *vocabulary);
 void mapper_apply(Sample *out, Mapper *mapper, const RawRow *row);
 void vocabulary_scale(SparseRow *out, const Vocabulary *vocabulary, const SparseRow *known);
 
+/* Turn values by column back into features. NULL values are all 1. Names are the vocabulary's. */
+void raw_row_of_columns(RawRow *out, const Vocabulary *vocabulary, const SparseRow *known);
+
 /* sign(x) log(1 + |x|) */
 float compress_value(float value);
 

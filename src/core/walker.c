@@ -37,7 +37,7 @@ typedef struct Mask {
     Bits bits;
 } Mask;
 
-/* The first item is used even if the range is empty, which saves a branch. Item 0 does nothing. */
+/* Item 0 does nothing, so it can stand in for an empty range, which saves a branch. */
 typedef struct Range {
     uint32_t first;
     uint32_t end;
@@ -56,6 +56,7 @@ struct Walker {
     float *threshold; /* by question, as are the next two */
     uint32_t *absent;
     uint32_t *answers;
+    SparseRow tested; /* the values of the row that some node tests */
 
     Range *stirred; /* by column, into masks */
     Mask *masks;
@@ -109,10 +110,9 @@ static void place_questions(Walker *walker, const Forest *forest, uint32_t colum
 
     uint32_t total = open_ranges(walker->questions, columns, BLOCK);
 
+    walker->tested = sparse_row_make(total / BLOCK);
     walker->threshold = MD_NEW(float, total);
     walker->absent = MD_NEW(uint32_t, total);
-    for (uint32_t q = 0; q < BLOCK; q++)
-        walker->threshold[q] = NAN; /* no value reaches it */
     for (uint32_t q = 0; q < count; q++) {
         const TreeNode *node = &forest->nodes[place[q]];
 
@@ -195,6 +195,17 @@ Walker *walker_create(const Forest *forest, uint32_t columns) {
     return walker;
 }
 
+static inline SparseRow keep_tested(const Walker *walker, SparseRow row) {
+    SparseRow tested = walker->tested;
+
+    for (uint32_t i = 0; i < row.count; i++) {
+        tested.column[tested.count] = row.column[i];
+        tested.value[tested.count] = row.value[i];
+        tested.count += walker->questions[row.column[i]].end > 0;
+    }
+    return tested;
+}
+
 /* Answer the questions about the row's columns, or else give them back their absent answers. */
 static inline void answer(const Walker *walker, SparseRow row, bool present) {
     for (uint32_t i = 0; i < row.count; i++) {
@@ -258,12 +269,13 @@ static inline float change(const Walker *walker, uint32_t i) {
 
 void walker_apply(float *out, Walker *walker, const SparseRow *row) {
     const Walker local = *walker; /* no store can alias a copy */
-    uint32_t count = find_due(&local, *row);
+    SparseRow tested = keep_tested(&local, *row);
+    uint32_t count = find_due(&local, tested);
     float sum = 0;
 
-    answer(&local, *row, true);
+    answer(&local, tested, true);
     walk(&local, count);
-    answer(&local, *row, false);
+    answer(&local, tested, false);
     memcpy(out, local.empty, local.outputs * sizeof(float));
     if (local.outputs > 1)
         for (uint32_t i = 0; i < count; i++)

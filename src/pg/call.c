@@ -16,6 +16,7 @@
 
 #include "core/conformal.h"
 #include "pg/call.h"
+#include "pg/recall.h"
 #include "pg/host.h"
 #include "pg/version.h"
 
@@ -193,23 +194,23 @@ void columns_add_predicted(Columns *columns, const Model *model, const Predictio
 }
 
 void columns_add_prediction(Columns *columns, Scorer *scorer) {
-    Prediction prediction = scorer_predict(scorer);
+    Prediction prediction = recall_prediction(scorer);
 
     columns_add_predicted(columns, scorer->model, &prediction);
 }
 
 void columns_add_scores(Columns *columns, Scorer *scorer) {
     const Model *model = scorer->model;
-    Drift drift = scorer_drift(scorer);
+    Drift drift = recall_drift(scorer);
     double p = drift_p_value(model, drift.value);
-    Credibility credibility = scorer_credibility(scorer);
+    Credibility credibility = recall_credibility(scorer);
 
     columns_add_prediction(columns, scorer);
     column_add_class(columns, model, drift.nearest_class);
     column_add_real(columns, drift.value);
     column_add(columns, Float8GetDatum(p), !isnan(p));
     column_add(columns, BoolGetDatum(p <= model->options.drift_alpha), !isnan(p));
-    column_add_real(columns, scorer_pseudo_loss(scorer));
+    column_add_real(columns, recall_pseudo_loss(scorer));
     column_add_real(columns, credibility.credibility);
     column_add_real(columns, credibility.confidence);
 }

@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 
 #include "pg/host.h"
+#include "pg/recall.h"
 
 PG_MODULE_MAGIC;
 
@@ -21,5 +22,9 @@ void _PG_init(void) {
                             "Sets the most memory that the training of one model may use.", NULL,
                             &max_training_memory, half_of_memory, 1024, MAX_KILOBYTES, PGC_SUSET,
                             GUC_UNIT_KB, NULL, NULL, NULL);
+    DefineCustomIntVariable("mdrift.recalled_vectors",
+                            "Sets how many vectors' scores a connection remembers for each model.",
+                            NULL, &recalled_vectors, 65536, 1, 1000000, PGC_USERSET, 0, NULL, NULL,
+                            NULL);
     MarkGUCPrefixReserved("mdrift");
 }

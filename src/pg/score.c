@@ -6,6 +6,7 @@
 
 #include "core/logits.h"
 #include "pg/call.h"
+#include "pg/recall.h"
 
 PG_FUNCTION_INFO_V1(mdrift_predict);
 Datum mdrift_predict(PG_FUNCTION_ARGS) {
@@ -25,12 +26,12 @@ Datum mdrift_score(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(mdrift_drift);
 Datum mdrift_drift(PG_FUNCTION_ARGS) {
-    PG_RETURN_FLOAT4(scorer_drift(call_scorer(fcinfo)).value);
+    PG_RETURN_FLOAT4(recall_drift(call_scorer(fcinfo)).value);
 }
 
 PG_FUNCTION_INFO_V1(mdrift_pseudo_loss);
 Datum mdrift_pseudo_loss(PG_FUNCTION_ARGS) {
-    PG_RETURN_FLOAT4(scorer_pseudo_loss(call_scorer(fcinfo)));
+    PG_RETURN_FLOAT4(recall_pseudo_loss(call_scorer(fcinfo)));
 }
 
 PG_FUNCTION_INFO_V1(mdrift_embed);

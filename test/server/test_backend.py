@@ -40,6 +40,43 @@ def test_the_cache_holds_a_bounded_number_of_bytes(db):
     assert 100 * 2**20 < cached(db)[1] < 130 * 2**20
 
 
+@pytest.mark.parametrize("slots", [1, 7, 65536])
+def test_remembered_scores_are_those_of_the_row_and_the_model(db, slots):
+    """Rows repeat, and differ in only a value, a missing value or an unseen name."""
+    db.execute("""
+        CREATE TABLE vectors AS
+        SELECT i, jsonb_build_object('a', i % 10, 'b', nullif(i / 10 % 10, 0), 'c' || i / 100, i / 100)
+            AS features
+        FROM generate_series(0, 399) i;
+        CREATE TABLE models AS
+        SELECT seed, mdrift.fit(features, i % 10 > 4, NULL,
+                                jsonb_build_object('seed', seed, 'epochs', 1, 'trees', 5)) AS model
+        FROM vectors, generate_series(1, 2) seed WHERE i < 200 GROUP BY seed""")
+    scores = """SELECT seed, i, mdrift.drift(model, features), mdrift.score(model, features)::text
+                FROM (SELECT * FROM models, vectors, generate_series(1, {}) turn ORDER BY {}) r"""
+    db.execute("SET mdrift.recalled_vectors = 1")
+    fresh = set(db.execute(scores.format(1, "seed, i")))
+    assert len({row[3] for row in fresh}) > 700
+    db.execute(f"SET mdrift.recalled_vectors = {slots}")
+    assert set(db.execute(scores.format(3, "md5(concat_ws(' ', seed, i, turn))"))) == fresh
+
+
+def test_remembered_scores_take_bounded_memory(db):
+    db.execute("""CREATE TABLE models AS
+                  SELECT mdrift.fit(ARRAY[i], i % 2, NULL, '{"method": "trees", "trees": 1}') AS model
+                  FROM generate_series(1, 20) i""")
+
+    def bytes_after(rows):
+        db.execute(f"""SELECT count(mdrift.predict((TABLE models), ARRAY[i]))
+                       FROM generate_series(1, {rows}) i""")
+        return cached(db)[1]
+
+    few = bytes_after(10)
+    assert 3 * 2**20 < bytes_after(300_000) - few < 4 * 2**20
+    db.execute("SET mdrift.recalled_vectors = 1")
+    assert bytes_after(10) - few < 2**18
+
+
 def test_a_stored_model_is_fetched_once(db):
     db.execute(f"CREATE TABLE models AS {FIT.replace('WIDTH', '256, 256')}")
     (plan,) = db.execute("""EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON)

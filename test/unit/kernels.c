@@ -84,7 +84,7 @@ static void check_arithmetic(const Kernels *set, uint32_t count, Rng *rng) {
     float *dots = MD_NEW(float, count);
     float *norms = MD_NEW(float, count);
     float *distances = MD_NEW(float, count);
-    double squares = 0, largest = 0, light = 0;
+    double squares = 0, largest = 0, light = 0, products = 0;
 
     /* Rows of one column: 0.5 against each of b. */
     for (uint32_t i = 0; i < count; i++) {
@@ -96,12 +96,14 @@ static void check_arithmetic(const Kernels *set, uint32_t count, Rng *rng) {
     for (uint32_t i = 0; i < count; i++) {
         largest = fmax(largest, fabsf(a[i]));
         light += a[i] <= 0.1f ? norms[i] : 0;
+        products += a[i] * b[i];
         squares += pow(a[i] - b[i], 2);
         assert_close(sum[i], a[i] - 3.0 * b[i], 1e-6);
         assert_close(distances[i], pow(0.5 - b[i], 2) / (0.25 + norms[i] - 0.5 * b[i] + 2), 1e-6);
     }
     assert_close(set->squared_distance(a, b, count), squares, 1e-5);
     assert_close(set->weight_up_to(a, norms, count, 0.1f), light, 1e-5);
+    assert_close(set->dot(a, b, count), products, 1e-5);
     assert_close(set->largest_size(a, count), largest, 0);
 }
 

@@ -9,7 +9,7 @@ enum { ROWS = 300 };
 static void check_product(size_t width, uint32_t count, Rng *rng) {
     float *values = random_floats(ROWS * width, rng);
     float *start = random_floats(width, rng);
-    float *out = MD_NEW(float, width);
+    float *out = array_copy(start, width * sizeof(float));
     SparseRow row = {count, MD_NEW(uint32_t, count), random_floats(count, rng)};
 
     /* Rows of many sizes, and one of zeros. */
@@ -31,7 +31,7 @@ static void check_product(size_t width, uint32_t count, Rng *rng) {
     assert_non_null(matrix.packed);
     for (uint32_t k = 0; k < count; k++)
         row.column[k] = rng_below(rng, ROWS);
-    matrix_apply(out, start, &matrix, &row);
+    matrix_add(out, &matrix, &row);
     for (size_t i = 0; i < width; i++) {
         double sum = start[i];
 
@@ -45,7 +45,7 @@ static void check_product(size_t width, uint32_t count, Rng *rng) {
 static void check_no_overflow(float sign) {
     float *values = MD_NEW(float, (size_t)ROWS *PACKED_BLOCK);
     SparseRow row = sparse_row_of_all(ROWS);
-    float out[PACKED_BLOCK];
+    float out[PACKED_BLOCK] = {0};
 
     for (int i = 0; i < ROWS * PACKED_BLOCK; i++)
         values[i] = sign * PACKED_MOST;
@@ -54,7 +54,7 @@ static void check_no_overflow(float sign) {
     Matrix matrix = matrix_make(values, ROWS, PACKED_BLOCK);
 
     assert_non_null(matrix.packed);
-    matrix_apply(out, (float[PACKED_BLOCK]){0}, &matrix, &row);
+    matrix_add(out, &matrix, &row);
     for (int i = 0; i < PACKED_BLOCK; i++)
         assert_close(out[i], sign * PACKED_MOST * ROWS, 1e-6);
 }

@@ -9,14 +9,6 @@
 /* In the scaled space, where a token is 1. Long steps let the slope drown out the margin. */
 #define STEP_LENGTH 0.01f
 
-static float dot(const float *a, const float *b, size_t count) {
-    float sum = 0;
-
-    for (size_t k = 0; k < count; k++)
-        sum += a[k] * b[k];
-    return sum;
-}
-
 /* A Pass would do this for a batch, but needs OpenBLAS, which scoring never loads. */
 float head_slope(float *slope, const Model *model, const SparseRow *row, const float *direction) {
     const Layer *layers[2 * MAX_LAYERS];
@@ -34,7 +26,7 @@ float head_slope(float *slope, const Model *model, const SparseRow *row, const f
         kernels->sum_rows(output[l].value, layer->bias, layer->weight, layer->out, input[l].column,
                           input[l].value, input[l].count);
         if (l + 1 == depth)
-            sum = dot(output[l].value, direction, layer->out);
+            sum = kernels->dot(output[l].value, direction, layer->out);
         else if (l + 1 != embedded) {
             input[l + 1] = sparse_row_make((size_t)layer->out + 8);
             input[l + 1].count = kernels->keep_above(input[l + 1].column, input[l + 1].value,
@@ -47,7 +39,7 @@ float head_slope(float *slope, const Model *model, const SparseRow *row, const f
 
         for (uint32_t i = 0; i < input[l].count; i++)
             before[l > 0 ? input[l].column[i] : i] =
-                dot(layers[l]->weight + input[l].column[i] * width, direction, width);
+                kernels->dot(layers[l]->weight + input[l].column[i] * width, direction, width);
         direction = before;
     }
     return sum;
@@ -86,7 +78,7 @@ float scorer_evasion(Scorer *scorer) {
 
     row.value = array_copy(row.value, row.count * sizeof(float));
     for (int step = 0; step < STEPS; step++) {
-        float length = sqrtf(dot(slope, slope, row.count));
+        float length = sqrtf(kernels->dot(slope, slope, row.count));
 
         if (!(length > 0))
             break;

@@ -32,23 +32,8 @@ typedef struct Replay {
     size_t count, capacity;
 } Replay;
 
-/* A missing number is left to its mark, which has a column of its own. */
 static const RawRow *raw_of(RawRow *out, const Vocabulary *vocabulary, const SparseRow *known) {
-    raw_row_reserve(out, (size_t)known->count + 1);
-    out->named = vocabulary->named;
-    out->width = vocabulary->width;
-    out->count = 0;
-    for (uint32_t i = 0; i < known->count; i++) {
-        uint32_t column = known->column[i];
-
-        if (!isfinite(known->value[i]) || known->value[i] == 0)
-            continue;
-        if (out->named)
-            out->name[out->count] = (FeatureName){span_at(&vocabulary->name, column),
-                                                  span_at(&vocabulary->category, column)};
-        out->key[out->count] = vocabulary->key[column];
-        out->value[out->count++] = known->value[i];
-    }
+    raw_row_of_columns(out, vocabulary, known);
     raw_row_normalise(out);
     return out;
 }

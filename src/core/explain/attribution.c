@@ -49,7 +49,7 @@ typedef struct Walk {
 static double log_odds_after(Walk *walk, uint32_t changes) {
     for (uint32_t i = 0; i < walk->draft.count; i++)
         walk->draft.applied[walk->order[i]] = (i < changes) != walk->back;
-    draft_load(&walk->draft, walk->scorer);
+    draft_load(&walk->draft, walk->scorer, changes == 0 || changes >= walk->draft.count);
     return class_log_odds(walk->scorer, walk->class_index);
 }
 
@@ -100,7 +100,7 @@ Attribution attribute(Scorer *scorer, const RawRow *row, uint32_t class_index) {
 
     scorer_load(scorer, &baseline);
 
-    Draft draft = draft_make(row, &baseline);
+    Draft draft = draft_make(model, row, &baseline);
     uint32_t pairs = MD_CLAMP(SCORING_BUDGET / (2 * draft.count + 1), 1, MOST_ORDER_PAIRS);
     double *sums = MD_NEW(double, draft.count);
     Walk walk = {scorer, class_index, draft, MD_NEW(uint32_t, draft.count), false, sums};

@@ -11,27 +11,6 @@ static inline void append(RawRow *row, const Setting *setting) {
     row->count += setting->value != 0;
 }
 
-void raw_row_of_columns(RawRow *out, const Vocabulary *vocabulary, const SparseRow *known) {
-    raw_row_reserve(out, (size_t)known->count + 1);
-    out->named = vocabulary->named;
-    out->width = vocabulary->width;
-    out->count = 0;
-    for (uint32_t i = 0; i < known->count; i++) {
-        uint32_t column = known->column[i];
-        Setting setting = {vocabulary->key[column], known->value ? known->value[i] : 1};
-
-        if (isnan(setting.value)) {
-            setting = (Setting){key_make(key_identity(setting.key), KEY_MISSING), 1};
-            if (keymap_find(&vocabulary->index, setting.key) != MD_NONE)
-                continue; /* that column is in the row too */
-        }
-        if (vocabulary->named)
-            out->name[out->count] = (FeatureName){span_at(&vocabulary->name, column),
-                                                  span_at(&vocabulary->category, column)};
-        append(out, &setting);
-    }
-}
-
 void raw_row_of_reference(RawRow *out, const Model *model, uint32_t reference) {
     SparseRow known = reference_row(&model->references, reference, NULL);
 
@@ -93,7 +72,7 @@ static void require_few(uint32_t differences) {
                  "cannot explain a row that differs in more than %d features", MAX_DIFFERENCES);
 }
 
-Draft draft_make(const RawRow *row, const RawRow *target) {
+Draft draft_make(const Model *model, const RawRow *row, const RawRow *target) {
     require_few(row->count - MD_MIN(row->count, target->count));
 
     uint32_t total = row->count + target->count;
@@ -101,7 +80,8 @@ Draft draft_make(const RawRow *row, const RawRow *target) {
     Ranked *order = MD_NEW(Ranked, total);
     Draft draft = {.edits = MD_NEW(Edit, total),
                    .applied = MD_NEW(bool, total),
-                   .row = {.named = row->named, .width = row->width}};
+                   .row = {.named = row->named, .width = row->width},
+                   .anchor = anchor_create(model->vocabulary.count)};
 
     raw_row_reserve(&draft.row, (size_t)total + 1);
     for (uint32_t i = 0; i < total; i++) {
@@ -120,11 +100,14 @@ Draft draft_make(const RawRow *row, const RawRow *target) {
     return draft;
 }
 
-void draft_load(Draft *draft, Scorer *scorer) {
+void draft_load(Draft *draft, Scorer *scorer, bool exactly) {
     RawRow row = draft->row;
 
     md_check_interrupts();
     for (uint32_t e = 0; e < draft->count; e++)
         append(&row, draft->applied[e] ? &draft->edits[e].to : &draft->edits[e].from);
-    scorer_load(scorer, &row);
+    if (exactly)
+        scorer_load(scorer, &row);
+    else
+        scorer_load_near(scorer, &row, draft->anchor);
 }

@@ -1,8 +1,7 @@
 /*
  * The differences between two rows, as edits that a user could make.
  *
- * Edits act on the RawRow, so an edited row takes the path of any other through the scorer, and
- * gets the very score that the user will see after making them.
+ * Edits act on the RawRow, so an edited row takes the path of any other through the scorer.
  */
 #ifndef MDRIFT_CORE_EXPLAIN_EDITS_H
 #define MDRIFT_CORE_EXPLAIN_EDITS_H
@@ -42,18 +41,20 @@ typedef struct Draft {
     Edit *edits;
     bool *applied;
     RawRow row; /* the features that no edit touches, with room for the others */
+    Anchor *anchor;
 } Draft;
 
-/* Turn values by column back into features. NULL values are all 1. Names are the vocabulary's. */
-void raw_row_of_columns(RawRow *out, const Vocabulary *vocabulary, const SparseRow *known);
 void raw_row_of_reference(RawRow *out, const Model *model, uint32_t reference);
 
 Setting setting_at(const RawRow *row, uint32_t index);
 
 /* Neither row may have repeats. No edit is applied yet. */
-Draft draft_make(const RawRow *row, const RawRow *target);
+Draft draft_make(const Model *model, const RawRow *row, const RawRow *target);
 
-/* Load the row with the edits that are applied. */
-void draft_load(Draft *draft, Scorer *scorer);
+/*
+ * Load the row with the edits that are applied. `exactly` gives the very scores that the user will
+ * see after making them, where otherwise a long row's may differ by rounding.
+ */
+void draft_load(Draft *draft, Scorer *scorer, bool exactly);
 
 #endif

@@ -146,7 +146,7 @@ static void measure_and_sample(Grouper *grouper) {
 /* To each row of the sample. */
 static const float *distances_from(Grouper *grouper, uint32_t at) {
     vocabulary_scale(&grouper->scaled, &grouper->space.vocabulary, load_row(grouper, at));
-    neighbor_distances(grouper->distances, grouper->index, &grouper->scaled, 0);
+    neighbor_distances(grouper->distances, grouper->index, &grouper->scaled, 0, NULL);
     return grouper->distances;
 }
 

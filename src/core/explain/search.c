@@ -31,16 +31,16 @@ typedef struct Search {
     uint32_t scorings;
 } Search;
 
-static Reading read_draft(Search *search) {
+static Reading read_draft(Search *search, bool exactly) {
     search->scorings++;
-    draft_load(&search->draft, search->scorer);
+    draft_load(&search->draft, search->scorer, exactly);
     return search->goal->read(search->scorer, search->goal);
 }
 
 static Reading read_toggled(Search *search, uint32_t edit) {
     search->draft.applied[edit] ^= true;
 
-    Reading reading = read_draft(search);
+    Reading reading = read_draft(search, false);
 
     search->draft.applied[edit] ^= true;
     return reading;
@@ -65,7 +65,7 @@ static void toggle_block(Search *search, uint32_t first, uint32_t end) {
 static float try_block(Search *search, uint32_t first, uint32_t end) {
     toggle_block(search, first, end);
 
-    float gain = present_reading(search).cost - read_draft(search).cost;
+    float gain = present_reading(search).cost - read_draft(search, false).cost;
 
     toggle_block(search, first, end);
     for (uint32_t t = first; t < end; t++)
@@ -129,8 +129,9 @@ static void descend(Search *search, uint32_t most) {
         Trial chosen = *best;
 
         *best = search->trials[search->made];
-        search->trials[search->made++] = chosen;
         search->draft.applied[chosen.edit] = true;
+        chosen.after = read_draft(search, true);
+        search->trials[search->made++] = chosen;
     }
 }
 
@@ -153,11 +154,12 @@ Path search_edits(Scorer *scorer, const RawRow *row, const Goal *goal, uint32_t 
 
     raw_row_of_reference(&target, scorer->model, goal->target);
 
-    Search search = {.scorer = scorer, .goal = goal, .draft = draft_make(row, &target)};
+    Search search = {
+        .scorer = scorer, .goal = goal, .draft = draft_make(scorer->model, row, &target)};
 
     search.count = search.draft.count;
     search.trials = MD_NEW(Trial, search.count);
-    search.start = read_draft(&search);
+    search.start = read_draft(&search, true);
     for (uint32_t t = 0; t < search.count; t++)
         search.trials[t].edit = t;
     descend(&search, most);

@@ -59,7 +59,7 @@ static void list_neighbors(Pool *pool, const Model *model, const uint32_t *refer
     pool->neighbors = MD_NEW(Neighbor, (size_t)pool->count * pool->listed);
     for (uint32_t i = 0; i < pool->count; i++) {
         md_check_interrupts();
-        neighbor_distances(to_reference, index, &pool->row[i], 0);
+        neighbor_distances(to_reference, index, &pool->row[i], 0, NULL);
         for (uint32_t j = 0; j < pool->count; j++)
             to_row[j] = j == i ? INFINITY : to_reference[reference_of[j]];
         neighbors_nearest(pool->neighbors + (size_t)i * pool->listed, pool->listed, to_row,

@@ -18,6 +18,7 @@
 #include "core/arrays.h"
 #include "core/conformal.h"
 #include "core/explain/groups.h"
+#include "pg/recall.h"
 #include "pg/explain/feature_columns.h"
 #include "pg/host.h"
 #include "pg/loop/rows.h"
@@ -169,7 +170,7 @@ Datum mdrift_group_drift_step(PG_FUNCTION_ARGS) {
     if (!row)
         PG_RETURN_POINTER(state);
     scorer_load(scorer, row);
-    if (scorer_drift(scorer).value <= cut)
+    if (recall_drift(scorer).value <= cut)
         PG_RETURN_POINTER(state);
 
     MemoryContext previous = MemoryContextSwitchTo(state->context);

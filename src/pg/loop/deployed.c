@@ -1,14 +1,11 @@
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
-#include "core/arrays.h"
 #include "pg/loop/deployed.h"
 
-Deployed *deployed_create(const char *name, size_t most_vectors, MemoryContext context) {
+Deployed *deployed_create(const char *name, MemoryContext context) {
     Deployed *deployed = MemoryContextAlloc(context, sizeof(Deployed));
 
-    *deployed = (Deployed){.context = context, .name = name, .most_vectors = most_vectors};
+    *deployed = (Deployed){.context = context, .name = name};
     return deployed;
 }
 
@@ -27,13 +24,11 @@ static bool is_missing_model(int sqlstate) {
 }
 
 Features deployed_read(Deployed *deployed, Reader *reader, Datum value, bool is_null) {
-    if (!deployed->memory) {
+    if (deployed->version.number == 0 && !deployed->failure) {
         MemoryContext previous = MemoryContextSwitchTo(deployed->context);
 
         /* A transaction's snapshot can be older than the model. */
         deployed->failure = attempt(find_version, deployed, is_missing_model);
-        deployed->memory =
-            AllocSetContextCreate(deployed->context, "mdrift scores", ALLOCSET_DEFAULT_SIZES);
         MemoryContextSwitchTo(previous);
     }
     if (deployed->failure)
@@ -45,24 +40,9 @@ const Model *deployed_model(Deployed *deployed) {
     return scorer_of(deployed)->model;
 }
 
-const Columns *deployed_scores(Deployed *deployed, const Features *features) {
-    if (deployed->vector_index.count == deployed->most_vectors) {
-        MemoryContextReset(deployed->memory);
-        deployed->vector_index = (KeyMap){0};
-        deployed->vectors = NULL;
-        deployed->vector_capacity = 0;
-    }
-
+void deployed_add_scores(Columns *columns, Deployed *deployed, const Features *features) {
     Scorer *scorer = scorer_of(deployed);
-    MemoryContext previous = MemoryContextSwitchTo(deployed->memory);
-    size_t known = deployed->vector_index.count;
-    uint32 vector = keymap_intern(&deployed->vector_index, features->fingerprint);
 
-    if (vector == known) {
-        ARRAY_RESERVE(deployed->vectors, deployed->vector_capacity, known + 1);
-        scorer_load(scorer, features->row);
-        columns_add_scores(&deployed->vectors[vector], scorer);
-    }
-    MemoryContextSwitchTo(previous);
-    return &deployed->vectors[vector];
+    scorer_load(scorer, features->row);
+    columns_add_scores(columns, scorer);
 }

@@ -47,7 +47,7 @@ static uint64 rescore(const char *name, const Settings *settings, const char *qu
     Rows *rows = rows_open(query, types, lengthof(types));
     ScoresTable *table = scores_table_open(settings);
     Batch batch = batch_begin(table);
-    Deployed *deployed = deployed_create(name, VECTORS_IN_A_BATCH, CurrentMemoryContext);
+    Deployed *deployed = deployed_create(name, CurrentMemoryContext);
     bool any_scored = false;
 
     while (rows_next(rows)) {

@@ -215,7 +215,6 @@ static void put(Batch *batch, Columns *columns) {
 
 void batch_add(Batch *batch, Deployed *deployed, const Entry *entry, const Features *features) {
     bool scored = features->row != NULL;
-    const Columns *scores = scored ? deployed_scores(deployed, features) : NULL;
     Columns columns = {0};
 
     column_add(&columns, entry->id, true);
@@ -228,8 +227,8 @@ void batch_add(Batch *batch, Deployed *deployed, const Entry *entry, const Featu
                scored);
     column_add(&columns, scored ? 0 : CStringGetTextDatum(features->problem), !scored);
     column_add(&columns, Int64GetDatum((int64)features->fingerprint), scored);
-    for (int i = 0; scores && i < scores->count; i++)
-        column_add(&columns, scores->values[i], !scores->nulls[i]);
+    if (scored)
+        deployed_add_scores(&columns, deployed, features);
     put(batch, &columns);
 }
 

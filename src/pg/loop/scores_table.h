@@ -7,9 +7,6 @@
 
 #include "pg/loop/deployed.h"
 
-/* For deployed_create. */
-#define VECTORS_IN_A_BATCH 65536
-
 typedef enum Statement { ADD_SCORES, REPLACE_SCORES, REMOVE_SCORES, REMOVE_ORPHANS } Statement;
 
 #define STATEMENT_COUNT (REMOVE_ORPHANS + 1)

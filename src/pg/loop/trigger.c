@@ -18,9 +18,6 @@
 #include "pg/loop/identity.h"
 #include "pg/loop/watch.h"
 
-/* Each partition that a statement writes to remembers its own. */
-#define VECTORS_IN_A_PARTITION 4096
-
 /* In fn_extra, which for a trigger lasts one statement. */
 typedef struct Firing {
     Deployed *deployed;
@@ -165,10 +162,9 @@ static Firing *firing_of(FmgrInfo *function, const TriggerData *trigger) {
     if (!function->fn_extra) {
         Firing *firing = MemoryContextAllocZero(function->fn_mcxt, sizeof(Firing));
 
-        firing->deployed = deployed_create(
-            MemoryContextStrdup(function->fn_mcxt, trigger->tg_trigger->tgargs[0]),
-            TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ? VECTORS_IN_A_PARTITION : VECTORS_IN_A_BATCH,
-            function->fn_mcxt);
+        firing->deployed =
+            deployed_create(MemoryContextStrdup(function->fn_mcxt, trigger->tg_trigger->tgargs[0]),
+                            function->fn_mcxt);
         function->fn_extra = firing;
     }
     return function->fn_extra;
