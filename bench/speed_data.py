@@ -24,6 +24,7 @@ SCAN_MONTHS = 12
 # Long enough for the verdicts and the share of idle ReLUs to be those of a working model.
 HCC_EPOCHS = 4
 TREES = 200
+TREE_OPTIONS = {"max_depth": 6, "eta": 0.2, "colsample_bytree": 0.5, "min_child_weight": 0.25}
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,16 @@ class Workbench:
         return self._store("year", *self._periods(1, 1 + SCAN_MONTHS))
 
     def model(self, method: str) -> str:
-        """The name of a model of the pool. hcc keeps every row to search, as its peer does."""
+        """The name of a model of the pool. hcc keeps every row to search, as its peer does.
+
+        "verdict" is `trees` with no families to tell apart.
+        """
         options: dict[str, object] = {"method": method}
+        if method == "verdict":
+            options = {
+                "method": "trees",
+                "unknown_families": np.unique(self.pool.family)[1:].tolist(),
+            }
         if self.scale != 1:
             options["trees"] = self.trees
         if method == "hcc":
@@ -135,14 +144,24 @@ class Workbench:
         return peer_torch.PseudoLoss(self.peer_hcc, self.pool.features, self.pool.classes)
 
     @cached_property
-    def peer_trees(self) -> xgboost.Booster:
+    def peer_verdict(self) -> xgboost.Booster:
         """Of the same number and depth as mdrift's trees for the verdict."""
-        options = {
-            "objective": "binary:logistic",
-            "max_depth": 6,
-            "eta": 0.2,
-            "colsample_bytree": 0.5,
-            "min_child_weight": 0.25,
-        }
         matrix = xgboost.DMatrix(csr_matrix(self.pool.bits), self.pool.family != "")
-        return xgboost.train(options, matrix, self.trees)
+        return xgboost.train({**TREE_OPTIONS, "objective": "binary:logistic"}, matrix, self.trees)
+
+    @cached_property
+    def peer_families(self) -> xgboost.Booster:
+        """Of the same number and depth as mdrift's trees for the families."""
+        malware = self.pool.family != ""
+        names, labels = np.unique(self.pool.family[malware], return_inverse=True)
+        ((trees,),) = self.db.execute(
+            "SELECT (mdrift.describe(%s::text) #> '{sizes,trees}')::int", [self.model("trees")]
+        )
+        options = {
+            **TREE_OPTIONS,
+            "objective": "multi:softprob",
+            "num_class": len(names),
+            "eta": 0.5,
+        }
+        matrix = xgboost.DMatrix(csr_matrix(self.pool.bits[malware]), labels)
+        return xgboost.train(options, matrix, (trees - self.trees) // len(names))

@@ -108,13 +108,21 @@ def predict_hcc(bench: Workbench, threads: int) -> Times:
     return _scan(bench, "predict", "hcc", threads), peer
 
 
-def predict_trees(bench: Workbench, threads: int) -> Times:
-    """XGBoost gets the faster of its two layouts. Only mdrift also names each malware's family."""
-    booster, dense = bench.peer_trees, bench.year.features.numpy()
-    booster.set_param("nthread", threads)
-    predict = partial(booster.inplace_predict, missing=0)
+def predict_trees(with_families: bool, bench: Workbench, threads: int) -> Times:
+    """XGBoost gets the faster of its two layouts. Both sides name the family of malware only."""
+    dense = bench.year.features.numpy()
+    boosters = [bench.peer_verdict, *([bench.peer_families] if with_families else [])]
+    for booster in boosters:
+        booster.set_param("nthread", threads)
+
+    def predict(matrix: Any) -> Any:
+        p = boosters[0].inplace_predict(matrix, missing=0)
+        if with_families:
+            boosters[1].inplace_predict(matrix[p > 0.5], missing=0)
+        return p
+
     peer = min(_peer_scan(bench, predict, matrix) for matrix in (dense, csr_matrix(dense)))
-    return _scan(bench, "predict", "trees", threads), peer
+    return _scan(bench, "predict", "trees" if with_families else "verdict", threads), peer
 
 
 def pick(bench: Workbench, threads: int) -> Times:
