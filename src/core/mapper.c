@@ -7,6 +7,9 @@
 /* Up to this, a table by position is not much larger than the hash table that it stands in for. */
 #define DIRECT_POSITIONS_PER_COLUMN 16
 
+/* A cached model does not hold on to the room for a longer row. */
+#define MOST_KEPT_UNSEEN 262144
+
 static size_t bitmap_words(const Vocabulary *vocabulary) {
     return ((size_t)vocabulary->count + 63) / 64;
 }
@@ -15,8 +18,12 @@ Mapper mapper_make(const Vocabulary *vocabulary) {
     uint32_t direct_count = vocabulary->width / DIRECT_POSITIONS_PER_COLUMN <= vocabulary->count
                                 ? vocabulary->width
                                 : 0;
-    Mapper mapper = {vocabulary, direct_count, MD_NEW(uint32_t, direct_count),
-                     MD_NEW(uint64_t, bitmap_words(vocabulary)), MD_NEW(float, vocabulary->count)};
+    Mapper mapper = {vocabulary,
+                     direct_count,
+                     MD_NEW(uint32_t, direct_count),
+                     MD_NEW(uint64_t, bitmap_words(vocabulary)),
+                     MD_NEW(float, vocabulary->count),
+                     md_arena()};
 
     for (uint32_t column = 0; direct_count > 0 && column < vocabulary->count; column++)
         if (key_kind(vocabulary->key[column]) == KEY_NUMBER)
@@ -90,16 +97,27 @@ static float unseen_total(const RawRow *row, Ranked *unseen, uint32_t count) {
     return total;
 }
 
+static Ranked *room_for_unseen(Mapper *mapper, size_t count) {
+    if (count > MOST_KEPT_UNSEEN)
+        return MD_NEW(Ranked, count);
+    if (count > mapper->unseen_capacity) {
+        void *previous = md_arena_enter(mapper->arena);
+
+        ARRAY_RESERVE(mapper->unseen, mapper->unseen_capacity, count);
+        md_arena_enter(previous);
+    }
+    return mapper->unseen;
+}
+
 void mapper_apply(Sample *out, Mapper *mapper, const RawRow *row) {
     const Vocabulary *vocabulary = mapper->vocabulary;
-    Ranked few[256];
     uint32_t unseen_count = 0;
     Placing placing = {.mapper = *mapper, .known = {0, out->known.column, out->known.value}};
     const RawRow raw = *row; /* no store can alias a copy */
 
     /* What can raise comes before the bitmap is used or after it is clear again. */
     raw_row_require_shape(row, vocabulary->named, vocabulary->width, "the model's");
-    Ranked *unseen = raw.count <= MD_LENGTH(few) ? few : MD_NEW(Ranked, raw.count);
+    Ranked *unseen = room_for_unseen(mapper, raw.count);
 
     for (uint32_t i = 0; i < raw.count; i++) {
         uint64_t key = raw.key[i];
@@ -112,7 +130,7 @@ void mapper_apply(Sample *out, Mapper *mapper, const RawRow *row) {
     out->known.count =
         placing.waiting ? merge_waiting(placing.known, *mapper) : placing.known.count;
     out->unseen = unseen_count > 0 ? unseen_total(row, unseen, unseen_count) : 0;
-    if (unseen != few)
+    if (unseen != mapper->unseen)
         md_free(unseen);
 }
 

@@ -33,6 +33,11 @@ typedef struct Mapper {
     uint32_t *direct;  /* by position, the column of its number plus one; or none, if too wide */
     uint64_t *present; /* a bit for each column; clear between calls */
     float *value;
+
+    /* Freed memory is not used again in training, so room for the unseen features is kept. */
+    void *arena;
+    struct Ranked *unseen;
+    size_t unseen_capacity;
 } Mapper;
 
 /*

@@ -214,6 +214,17 @@ def test_repeated_rows_take_no_memory(trainer):
     assert (rows["rows"], rows["distinct_rows"]) == (40000, 20)
 
 
+def test_long_rows_take_little_more_memory_than_two_copies(trainer):
+    """8 MB of numbers."""
+    trainer.execute("SET mdrift.max_training_memory = '40MB'")
+    options = '{"method": "hcc", "hidden": 4, "epochs": 1, "batch_size": 8, "reference_rows": 9}'
+    (rows,) = trainer.execute(f"""
+        SELECT mdrift.describe(mdrift.fit(array_fill(i::real, ARRAY[1000]), i % 2, NULL, '{options}'))
+                   #> '{{sizes,distinct_rows}}'
+        FROM generate_series(1, 2000) i""").fetchone()
+    assert rows == 2000
+
+
 def test_only_a_superuser_raises_the_limit(trainer):
     trainer.execute("LOAD 'mdrift'; SET ROLE pg_read_all_data")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
