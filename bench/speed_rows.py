@@ -67,7 +67,9 @@ def _peer_scan(bench: Workbench, predict: Callable[[Any], Any], matrix: Any) -> 
         first, place = _distinct(bench.year.packed)
         predict(matrix[first])[place]
 
-    ways = [partial(predict, matrix), *([each_once] if bench.recall else [])]
+    ways: list[Callable[[], object]] = [partial(predict, matrix)]
+    if bench.recall:
+        ways.append(each_once)
     return min(best(way, bench.repeats) for way in ways) / len(bench.year)
 
 

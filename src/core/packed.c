@@ -35,8 +35,8 @@ static bool pack_block(int16_t *restrict words, const float *restrict block, flo
     int inexact = 0;
 
     for (size_t i = 0; i < half; i++) {
-        int32_t high = (int8_t)nearest_whole(block[i] * inverse);
-        int32_t low = (int8_t)nearest_whole(block[i + half] * inverse);
+        int8_t high = (int8_t)nearest_whole(block[i] * inverse);
+        int8_t low = (int8_t)nearest_whole(block[i + half] * inverse);
 
         inexact |= (unit * (float)high != block[i]) | (unit * (float)low != block[i + half]);
         words[i] = (int16_t)(256 * high + 128 + low);

@@ -217,7 +217,8 @@ def test_repeated_rows_take_no_memory(trainer):
 def test_long_rows_take_little_more_memory_than_two_copies(trainer):
     """8 MB of numbers."""
     trainer.execute("SET mdrift.max_training_memory = '40MB'")
-    options = '{"method": "hcc", "hidden": 4, "epochs": 1, "batch_size": 8, "reference_rows": 9}'
+    options = """{"method": "hcc", "hidden": 4, "epochs": 1, "batch_size": 8, "reference_rows": 9,
+                  "learning_rate": 1e-6}"""
     (rows,) = trainer.execute(f"""
         SELECT mdrift.describe(mdrift.fit(array_fill(i::real, ARRAY[1000]), i % 2, NULL, '{options}'))
                    #> '{{sizes,distinct_rows}}'
