@@ -59,14 +59,17 @@ GLUE_CPPFLAGS = -Isrc $(DEFINES) $(CPPFLAGS)
 GLUE_CFLAGS = $(filter-out -Wdeclaration-after-statement,$(CFLAGS)) -std=gnu11 -pthread \
     $(if $(filter 1,$(WERROR)),-Werror)
 
-# Scaled features must have the same bits on every machine, so only the AVX2 kernels fuse products.
+# Scaled features must have the same bits on every machine, so only the AVX kernels fuse products.
 # The core cannot include the server's headers. It drops -fwrapv, which hinders vectorising.
 CORE_CPPFLAGS = $(filter-out -I$(includedir_server) -I$(includedir_internal),$(GLUE_CPPFLAGS))
 CORE_CFLAGS = $(filter-out -fwrapv,$(GLUE_CFLAGS)) -O3 -fno-math-errno -fno-trapping-math -ffp-contract=off -fvisibility=hidden
 
-# Only this file may hold AVX2 instructions: the core calls it after asking the processor.
-AVX2_CFLAGS = $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),-mavx2 -mfma -ffp-contract=fast)
-file_cflags = $(if $(filter src/core/kernels_avx2.c,$1),$(AVX2_CFLAGS))
+# Only these files may hold AVX instructions: the core calls them after asking the processor.
+ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine)),)
+CFLAGS_kernels_avx2.c = -mavx2 -mfma -ffp-contract=fast
+CFLAGS_kernels_avx512.c = $(CFLAGS_kernels_avx2.c) -mavx512bw -mavx512vnni
+endif
+file_cflags = $(CFLAGS_$(notdir $1))
 
 $(BUILD)/src/core/%.o: src/core/%.c Makefile mdrift.control
 	@mkdir -p $(@D)

@@ -2,7 +2,7 @@
 """Time mdrift through SQL beside its peers, on the same networks, rows and number of threads.
 
 A ratio is the peer's time over mdrift's, so higher is better. In a scan, mdrift's two threads are
-two parallel workers, and in pgbench two clients; pick always runs in one backend.
+the backend and one parallel worker, and in pgbench two clients; pick always runs in one backend.
 
 mdrift scores a repeated vector once, so each peer does too where that is faster for it. Every timed
 run starts with no scores remembered. With --no-recall, both sides score every row.

@@ -30,10 +30,12 @@ PICKS = 200
 CONNECTIONS = 10
 
 
-def _query(bench: Workbench, query: str, processes: int, into: str = "") -> float:
-    """A query's time in one backend, or in so many workers while their leader waits."""
+def _query(
+    bench: Workbench, query: str, processes: int, into: str = "", leader: bool = True
+) -> float:
+    """A query's time in so many processes: parallel workers, and their leader unless it waits."""
     db = bench.db
-    workers = processes if processes > 1 else 0
+    workers = processes - leader
     times = []
     for _ in range(bench.repeats):
         with db.transaction(force_rollback=True):
@@ -43,7 +45,7 @@ def _query(bench: Workbench, query: str, processes: int, into: str = "") -> floa
             if bench.recall:
                 db.execute("SET LOCAL mdrift.recalled_vectors TO DEFAULT")
             db.execute(f"""SET LOCAL max_parallel_workers_per_gather = {workers};
-                           SET LOCAL parallel_leader_participation = off;
+                           SET LOCAL parallel_leader_participation = {leader};
                            SET LOCAL parallel_setup_cost = 0; SET LOCAL parallel_tuple_cost = 0""")
             plan = str(db.execute(f"EXPLAIN {into} {query}").fetchall())
             if workers and f"Workers Planned: {workers}" not in plan:
@@ -98,11 +100,13 @@ def epoch(method: str, bench: Workbench, threads: int) -> Times:
     )
 
 
-def _scan(bench: Workbench, function: str, method: str, processes: int) -> float:
+def _scan(
+    bench: Workbench, function: str, method: str, processes: int, leader: bool = True
+) -> float:
     """Seconds a row."""
     call = f"mdrift.{function}('{bench.model(method)}', features)"
     query = f"SELECT sum(({call}).p_malicious) FROM {bench.year.table}"
-    return _query(bench, query, processes) / len(bench.year)
+    return _query(bench, query, processes, leader=leader) / len(bench.year)
 
 
 def predict_hcc(bench: Workbench, threads: int) -> Times:
@@ -228,4 +232,4 @@ def first_score(bench: Workbench, threads: int) -> Times:
 
 
 def parallel_scan(bench: Workbench, workers: int) -> Times:
-    return _scan(bench, "score", "auto", workers), _scan(bench, "score", "auto", 1)
+    return _scan(bench, "score", "auto", workers, leader=False), _scan(bench, "score", "auto", 1)

@@ -1,4 +1,4 @@
-/* The inner loops, compiled once for any processor and once for AVX2 with FMA. */
+/* The inner loops, compiled for any processor, for AVX2 with FMA, and for AVX-512. */
 #ifndef MDRIFT_CORE_KERNELS_H
 #define MDRIFT_CORE_KERNELS_H
 
@@ -42,8 +42,6 @@ typedef struct AdamStep {
 #define ADAM_BETA2 0.999f
 
 typedef struct Kernels {
-    const char *name;
-
     /*
      * out[width] = start[width] + the sum over k < count of weight[k] * matrix[index[k]][width].
      * start may be out, or NULL for zeros.
@@ -100,9 +98,14 @@ typedef struct Kernels {
 } Kernels;
 
 extern const Kernels kernels_portable;
-extern const Kernels kernels_avx2; /* on x86-64 only */
+extern const Kernels kernels_avx2;   /* on x86-64 only */
+extern const Kernels kernels_avx512; /* likewise */
 
-/* The fastest set that this processor runs, chosen when the library is loaded. */
+/* The sets that this processor runs, slowest first. */
+extern const Kernels *kernel_sets[];
+extern size_t kernel_set_count;
+
+/* The fastest of them, chosen when the library is loaded. */
 extern const Kernels *kernels;
 
 #endif

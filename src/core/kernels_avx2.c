@@ -3,7 +3,6 @@
 
 #ifdef __x86_64__
 #define KERNELS_SYMBOL kernels_avx2
-#define KERNELS_NAME "avx2"
 #define LANES 8
 #include "core/kernels_body.h"
 #endif

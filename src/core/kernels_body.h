@@ -1,24 +1,19 @@
-/* The source of every set of kernels. Define KERNELS_SYMBOL, KERNELS_NAME and LANES first. */
+/* The source of every set of kernels. Define KERNELS_SYMBOL and LANES first. */
 #include <math.h>
 
 #include "core/kernels.h"
 
-#if LANES == 8 && defined(__AVX2__)
-#define HAVE_AVX2
-#include <immintrin.h>
+typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+typedef int32_t Ints __attribute__((vector_size(sizeof(Lanes)), aligned(4), may_alias));
+typedef int16_t Shorts __attribute__((vector_size(sizeof(Lanes)), aligned(2), may_alias));
 
-/* The places of the set bits of each byte. */
-static uint8_t set_bits[256][8];
-
-__attribute__((constructor, target("no-avx"))) static void list_set_bits(void) {
-    for (int byte = 0; byte < 256; byte++)
-        for (int place = 0, found = 0; place < 8; place++)
-            if (byte >> place & 1)
-                set_bits[byte][found++] = (uint8_t)place;
+#if LANES > 4
+#include "core/kernels_x86.h"
+#else
+static inline Lanes load_shorts(const int16_t *shorts) {
+    return (Lanes){shorts[0], shorts[1], shorts[2], shorts[3]};
 }
 #endif
-
-typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 
 /* sum_rows over a band of `vectors` registers, so that the sums never leave them. */
 static inline __attribute__((always_inline)) void
@@ -125,17 +120,9 @@ static uint32_t keep_above(uint32_t *index, float *kept, const float *values, ui
     uint32_t found = 0;
     uint32_t i = 0;
 
-#ifdef HAVE_AVX2
-    for (; i + 8 <= count; i += 8) {
-        __m256 eight = _mm256_loadu_ps(values + i);
-        int mask = _mm256_movemask_ps(_mm256_cmp_ps(eight, _mm256_set1_ps(floor), _CMP_GT_OQ));
-        __m256i places = _mm256_cvtepu8_epi32(_mm_loadu_si64(set_bits[mask]));
-
-        _mm256_storeu_ps(kept + found, _mm256_permutevar8x32_ps(eight, places));
-        _mm256_storeu_si256((__m256i *)(index + found),
-                            _mm256_add_epi32(places, _mm256_set1_epi32((int)i)));
-        found += (uint32_t)__builtin_popcount(mask);
-    }
+#if LANES > 4
+    for (; i + LANES <= count; i += LANES)
+        found += keep_lanes(index + found, kept + found, *(const Lanes *)(values + i), i, floor);
 #endif
     for (; i < count; i++) {
         index[found] = i;
@@ -156,7 +143,6 @@ static inline float sum_of_lanes(Lanes lanes) {
 }
 
 static float weight_up_to(const float *values, const float *weights, size_t count, float limit) {
-    typedef int32_t Mask __attribute__((vector_size(sizeof(Lanes))));
     const size_t lanes = LANES;
     Lanes sums[4] = {0};
     float sum = 0;
@@ -165,7 +151,7 @@ static float weight_up_to(const float *values, const float *weights, size_t coun
     for (; i + 4 * lanes <= count; i += 4 * lanes)
         for (int v = 0; v < 4; v++)
             sums[v] += (Lanes)((((const Lanes *)(values + i))[v] <= limit) &
-                               (Mask)((const Lanes *)(weights + i))[v]);
+                               (Ints)((const Lanes *)(weights + i))[v]);
     for (; i < count; i++)
         sum += weights[i] * (float)(values[i] <= limit);
     return sum + sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
@@ -198,14 +184,6 @@ static float dot(const float *a, const float *b, size_t count) {
 
 static float squared_distance(const float *a, const float *b, size_t count) {
     return sum_of_pairs(a, b, count, true);
-}
-
-static inline Lanes load_shorts(const int16_t *shorts) {
-#ifdef HAVE_AVX2
-    return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)shorts)));
-#else
-    return (Lanes){shorts[0], shorts[1], shorts[2], shorts[3]};
-#endif
 }
 
 static void distances_to_rows(float *out, const float *point, const int16_t *matrix,
@@ -260,17 +238,14 @@ static void tanimoto(float *restrict out, const float *dots, const float *restri
 }
 
 static uint32_t find_below(const float *values, uint32_t from, uint32_t count, float limit) {
-#ifdef HAVE_AVX2
-    __m256 limits = _mm256_set1_ps(limit);
-
+#if LANES > 4
     for (; from + 32 <= count; from += 32) {
-        __m256 below = _mm256_setzero_ps();
+        uint32_t below = 0;
 
-        for (size_t at = 0; at < 32; at += 8)
-            below = _mm256_or_ps(
-                below, _mm256_cmp_ps(_mm256_loadu_ps(values + from + at), limits, _CMP_LT_OQ));
-        if (_mm256_movemask_ps(below))
-            break;
+        for (size_t at = 0; at < 32; at += LANES)
+            below |= lanes_below(*(const Lanes *)(values + from + at), limit) << at;
+        if (below)
+            return from + (uint32_t)__builtin_ctz(below);
     }
 #endif
     while (from < count && !(values[from] < limit))
@@ -279,7 +254,6 @@ static uint32_t find_below(const float *values, uint32_t from, uint32_t count, f
 }
 
 const Kernels KERNELS_SYMBOL = {
-    .name = KERNELS_NAME,
     .sum_rows = sum_rows,
     .sum_packed_rows = sum_packed_rows,
     .count_rows = count_rows,

@@ -37,47 +37,56 @@ static inline void form_group(Group *restrict group, const int16_t *matrix, cons
     group->factor_sum = sum;
 }
 
-#ifdef HAVE_AVX2
+#if LANES > 4
 
 /*
  * Two rows are interleaved, so that one instruction multiplies and adds both. The sums of the whole
  * words overflow, but less those of the high bytes they are the low bytes' sums all the same.
+ * This takes one or two registers of each row, from a word that starts a block.
  */
-static inline void add_block(float *out, const Group *group, size_t word) {
-    __m256i high[4] = {0};
-    __m256i whole[4] = {0};
+static inline __attribute__((always_inline)) void add_words(float *out, const Group *group,
+                                                            size_t word, int vectors) {
+    typedef uint32_t Wrapping __attribute__((vector_size(sizeof(Lanes))));
+    enum { HALF = PACKED_BLOCK / 2 };
+    Ints high[4] = {0};
+    Ints whole[4] = {0};
 
     for (size_t k = 0; k < group->count; k += 2) {
-        const __m256i *a = (const __m256i *)(group->row[k] + word);
-        const __m256i *b = (const __m256i *)(group->row[k + 1] + word);
-        __m256i factors = _mm256_broadcastd_epi32(_mm_loadu_si32(group->factor + k));
+        const Shorts *a = (const Shorts *)(group->row[k] + word);
+        const Shorts *b = (const Shorts *)(group->row[k + 1] + word);
+        int32_t factors;
 
-        __builtin_prefetch(a + 2);
-        __builtin_prefetch(b + 2);
-        for (int v = 0; v < 4; v++) {
-            __m256i pairs = v % 2 ? _mm256_unpackhi_epi16(a[v / 2], b[v / 2])
-                                  : _mm256_unpacklo_epi16(a[v / 2], b[v / 2]);
+        memcpy(&factors, group->factor + k, sizeof(factors));
+        for (size_t at = 0; at < 2 * sizeof(Shorts); at += 64) {
+            __builtin_prefetch((const char *)(a + 2) + at);
+            __builtin_prefetch((const char *)(b + 2) + at);
+        }
+        for (int v = 0; v < 2 * vectors; v++) {
+            Ints pairs = interleave(a[v / 2], b[v / 2], v % 2);
 
-            whole[v] = _mm256_add_epi32(whole[v], _mm256_madd_epi16(pairs, factors));
-            high[v] =
-                _mm256_add_epi32(high[v], _mm256_madd_epi16(_mm256_srai_epi16(pairs, 8), factors));
+            whole[v] = add_products(whole[v], pairs, factors);
+            high[v] = add_products(high[v], (Ints)((Shorts)pairs >> 8), factors);
         }
     }
+    for (int v = 0; v < 2 * vectors; v++) {
+        Ints upper = in_order(high[v & 2], high[v | 1], v % 2);
+        Ints lower = (Ints)((Wrapping)in_order(whole[v & 2], whole[v | 1], v % 2) -
+                            ((Wrapping)upper << 8) - (uint32_t)(128 * group->factor_sum));
+        float *to = out + v * LANES / HALF * PACKED_BLOCK + v * LANES % HALF;
 
-    __m256i excess = _mm256_set1_epi32(128 * group->factor_sum);
-    __m256i sums[8];
-
-    for (int v = 0; v < 4; v++) {
-        sums[v] = high[v];
-        sums[4 + v] =
-            _mm256_sub_epi32(whole[v], _mm256_add_epi32(_mm256_slli_epi32(high[v], 8), excess));
+        *(Lanes *)to += group->unit * __builtin_convertvector(upper, Lanes);
+        *(Lanes *)(to + HALF) += group->unit * __builtin_convertvector(lower, Lanes);
     }
-    for (int v = 0; v < 8; v++) {
-        __m256i in_order = v % 2 ? _mm256_permute2x128_si256(sums[v - 1], sums[v], 0x31)
-                                 : _mm256_permute2x128_si256(sums[v], sums[v + 1], 0x20);
+}
 
-        ((Lanes *)out)[v] += group->unit * _mm256_cvtepi32_ps(in_order);
-    }
+static inline void add_group(float *out, const Group *group, size_t columns) {
+    const size_t span = 2 * sizeof(Shorts);
+    size_t at = 0;
+
+    for (; at + span <= columns; at += span)
+        add_words(out + at, group, at / 2, 2);
+    if (at < columns)
+        add_words(out + at, group, at / 2, 1);
 }
 
 #else
@@ -97,6 +106,11 @@ static inline void add_block(float *out, const Group *group, size_t word) {
         out[i] += group->unit * (float)sums[i];
 }
 
+static inline void add_group(float *out, const Group *group, size_t columns) {
+    for (size_t at = 0; at < columns; at += PACKED_BLOCK)
+        add_block(out + at, group, at / 2);
+}
+
 #endif
 
 static void sum_packed_rows(float *out, size_t columns, const int16_t *matrix, const float *unit,
@@ -107,7 +121,6 @@ static void sum_packed_rows(float *out, size_t columns, const int16_t *matrix, c
     for (size_t done = 0; done < count; done += PACKED_GROUP) {
         form_group(&group, matrix, unit, width, index + done, weight + done,
                    MD_MIN(PACKED_GROUP, count - done));
-        for (size_t at = 0; at < columns; at += PACKED_BLOCK)
-            add_block(out + at, &group, at / 2);
+        add_group(out, &group, columns);
     }
 }

@@ -149,48 +149,56 @@ static void check_set(const Kernels *set) {
     }
 }
 
-static void portable_kernels_match_plain_loops(void **state) {
-    check_set(&kernels_portable);
+static void every_set_matches_plain_loops(void **state) {
+    for (size_t s = 0; s < kernel_set_count; s++)
+        check_set(kernel_sets[s]);
 }
 
-static void chosen_kernels_match_plain_loops(void **state) {
+static void the_widest_set_is_chosen(void **state) {
+    const Kernels *widest = &kernels_portable;
+
 #ifdef __x86_64__
-    bool able = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-
-    assert_ptr_equal(kernels, able ? &kernels_avx2 : &kernels_portable);
+    if (__builtin_cpu_supports("avx512vnni"))
+        widest = &kernels_avx512;
+    else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        widest = &kernels_avx2;
 #endif
-    check_set(kernels);
+    assert_ptr_equal(kernels, widest);
+    assert_ptr_equal(kernel_sets[0], &kernels_portable);
 }
 
-static void both_sets_give_the_same_scores(void **state) {
-    const Kernels *chosen = kernels;
+static void every_set_gives_the_same_scores(void **state) {
     Rng rng = {1};
 
     for (Method method = METHOD_AUTO; method <= METHOD_TREES; method++) {
         Model *model = generated_model(method, SHAPE_NUMBERS, true);
-        Scorer *scorers[2] = {scorer_create(model), scorer_create(model)};
 
         for (uint32_t kind = 0; kind <= GENERATED_KINDS; kind++) {
             RawRow *row = generated_row(SHAPE_NUMBERS, kind, &rng);
-            float logit[2], drift[2];
+            float logit = 0, drift = 0;
 
-            for (int i = 0; i < 2; i++) {
-                kernels = i == 0 ? &kernels_portable : chosen;
-                scorer_load(scorers[i], row);
-                logit[i] = scorer_logit(scorers[i]);
-                drift[i] = scorer_drift(scorers[i]).value;
+            for (size_t s = 0; s < kernel_set_count; s++) {
+                kernels = kernel_sets[s];
+
+                Scorer *scorer = scorer_create(model);
+
+                scorer_load(scorer, row);
+                if (s == 0) {
+                    logit = scorer_logit(scorer);
+                    drift = scorer_drift(scorer).value;
+                }
+                assert_close(scorer_logit(scorer), logit, 1e-4);
+                assert_close(scorer_drift(scorer).value, drift, 1e-4);
             }
-            assert_close(logit[1], logit[0], 1e-4);
-            assert_close(drift[1], drift[0], 1e-4);
         }
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(portable_kernels_match_plain_loops),
-        TEST(chosen_kernels_match_plain_loops),
-        TEST(both_sets_give_the_same_scores),
+        TEST(the_widest_set_is_chosen),
+        TEST(every_set_matches_plain_loops),
+        TEST(every_set_gives_the_same_scores),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

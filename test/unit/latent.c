@@ -54,7 +54,6 @@ static double check_search(Sketch *sketch, Points points, const float *aim, floa
 static void a_sketch_loses_no_point_and_rules_out_most(void **state) {
     static const uint32_t shapes[][2] = {{1, 1},    {3, 70},   {65, 5},    {512, 33},
                                          {513, 64}, {1500, 1}, {2000, 130}};
-    const Kernels *sets[] = {&kernels_portable, kernels};
     Rng rng = {1};
 
     for (size_t trial = 0; trial < 3 * MD_LENGTH(shapes); trial++) {
@@ -66,7 +65,7 @@ static void a_sketch_loses_no_point_and_rules_out_most(void **state) {
         float *aim = MD_NEW(float, points.width);
 
         for (uint32_t i = 0; i < 2 * others.count; i++) {
-            kernels = sets[i / 2 % 2];
+            kernels = kernel_sets[i / 2 % kernel_set_count];
             points_get(aim, i % 2 ? points : others, i % 2 ? rng_below(&rng, points.count) : i / 2);
             assert_true(check_search(sketch, points, aim, size) < 0.05 || points.count < 100);
         }

@@ -60,11 +60,10 @@ static void check_no_overflow(float sign) {
 }
 
 static void packed_products_match_plain_ones(void **state) {
-    const Kernels *sets[] = {&kernels_portable, kernels};
     Rng rng = {1};
 
-    for (size_t s = 0; s < MD_LENGTH(sets); s++) {
-        kernels = sets[s];
+    for (size_t s = 0; s < kernel_set_count; s++) {
+        kernels = kernel_sets[s];
         check_product(64, 0, &rng);
         check_product(128, 37, &rng);
         check_product(129, 2, &rng);
