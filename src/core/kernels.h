@@ -9,6 +9,9 @@
 /* count_rows takes widths that are multiples of this. */
 #define COUNT_ROWS_BLOCK 128
 
+/* The floats in the widest register. */
+#define KEEP_SPARE 16
+
 /* A cache line of 16-bit numbers. */
 #define SHORTS_BLOCK 32
 
@@ -60,7 +63,10 @@ typedef struct Kernels {
     void (*count_rows)(float *out, const uint8_t *matrix, size_t width, const uint32_t *index,
                        size_t count);
 
-    /* List the values above a floor and where they are, in room for count + 8. */
+    /*
+     * List the values above a floor and where they are. It may write up to KEEP_SPARE entries
+     * beyond the list's end, but never more than count in all.
+     */
     uint32_t (*keep_above)(uint32_t *index, float *kept, const float *values, uint32_t count,
                            float floor);
 

@@ -3,6 +3,8 @@
 
 #include "core/kernels.h"
 
+_Static_assert(LANES <= KEEP_SPARE, "keep_above writes whole registers");
+
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 typedef int32_t Ints __attribute__((vector_size(sizeof(Lanes)), aligned(4), may_alias));
 typedef int16_t Shorts __attribute__((vector_size(sizeof(Lanes)), aligned(2), may_alias));

@@ -43,11 +43,12 @@ static LatentSearch *search_of(Scorer *scorer) {
         length[r] = sqrtf(length[r]);
         scale[r] = model->options.method == METHOD_NOVELTY ? 1 : inverse_of(length[r]);
     }
-    *search = (LatentSearch){.sketch = sketch_create((Points){count, width, columns, scale}),
-                             .length = length,
-                             .direction = MD_NEW(float, width),
-                             .found = {0, MD_NEW(uint32_t, (size_t)count + 8),
-                                       MD_NEW(float, (size_t)count + 8), MD_NEW(float, count)}};
+    *search =
+        (LatentSearch){.sketch = sketch_create((Points){count, width, columns, scale}),
+                       .length = length,
+                       .direction = MD_NEW(float, width),
+                       .found = {0, MD_NEW(uint32_t, (size_t)count + KEEP_SPARE),
+                                 MD_NEW(float, (size_t)count + KEEP_SPARE), MD_NEW(float, count)}};
     scorer_end_part(scorer, previous);
     return scorer->latent = search;
 }

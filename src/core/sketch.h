@@ -31,7 +31,7 @@ float sketch_reach(const Sketch *sketch, float distance);
 
 /*
  * List the points whose estimate is below the limit and that this search has not yet measured, with
- * their squared distances. Returns how many. The arrays need room for 8 more.
+ * their squared distances. Returns how many. The arrays need room for KEEP_SPARE more.
  */
 uint32_t sketch_measure(uint32_t *index, float *distance, Sketch *sketch, float limit);
 

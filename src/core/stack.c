@@ -87,7 +87,7 @@ StackScratch stack_scratch_make(const Stack *stack) {
         widest = MD_MAX(widest, layer->out);
     }
     scratch.hidden = MD_NEW(float, widest);
-    scratch.active = sparse_row_make((size_t)widest + 8);
+    scratch.active = sparse_row_make(widest);
     return scratch;
 }
 

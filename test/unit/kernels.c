@@ -60,8 +60,8 @@ static void check_count_rows(const Kernels *set, uint32_t count, Rng *rng) {
 
 static void check_keep_above(const Kernels *set, uint32_t count, Rng *rng) {
     float *values = random_floats(count, rng);
-    uint32_t *index = MD_NEW(uint32_t, count + 8);
-    float *kept = MD_NEW(float, count + 8);
+    uint32_t *index = MD_NEW(uint32_t, count);
+    float *kept = MD_NEW(float, count);
     uint32_t at = 0;
 
     for (uint32_t i = 0; i < count; i += 5)

@@ -21,8 +21,8 @@ static Points make_points(uint32_t count, uint32_t width, float size, Rng *rng) 
 
 /* Widen a search step by step. Returns the share of the points that the first step measured. */
 static double check_search(Sketch *sketch, Points points, const float *aim, float size) {
-    uint32_t *index = MD_NEW(uint32_t, points.count + 8);
-    float *measured = MD_NEW(float, points.count + 8);
+    uint32_t *index = MD_NEW(uint32_t, points.count + KEEP_SPARE);
+    float *measured = MD_NEW(float, points.count + KEEP_SPARE);
     float *plain = MD_NEW(float, points.count);
     bool *listed = MD_NEW(bool, points.count);
     double first_share = 0;

@@ -28,7 +28,7 @@ float head_slope(float *slope, const Model *model, const SparseRow *row, const f
         if (l + 1 == depth)
             sum = kernels->dot(output[l].value, direction, layer->out);
         else if (l + 1 != embedded) {
-            input[l + 1] = sparse_row_make((size_t)layer->out + 8);
+            input[l + 1] = sparse_row_make(layer->out);
             input[l + 1].count = kernels->keep_above(input[l + 1].column, input[l + 1].value,
                                                      output[l].value, layer->out, 0);
         }
