@@ -17,7 +17,7 @@ static uint32_t slot_count(const Histogram *histogram) {
 
 /* There must be a free slot. */
 static inline void put(Histogram *histogram, uint32_t code, uint64_t rows) {
-    uint32_t at = code * 0x9e3779b1U >> (32 - histogram->bits);
+    uint32_t at = histogram_home(histogram, code);
 
     while (histogram->slots[at].rows && histogram->slots[at].code != code)
         at = (at + 1) & (slot_count(histogram) - 1);

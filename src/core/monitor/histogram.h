@@ -31,6 +31,11 @@ static inline uint32_t code_of(float value, uint32_t shift) {
     return (uint32_t)rank_of_float(value) >> shift;
 }
 
+/* Where the search for a code starts. There must be slots. */
+static inline uint32_t histogram_home(const Histogram *histogram, uint32_t code) {
+    return code * 0x9e3779b1U >> (32 - histogram->bits);
+}
+
 /* The bin's end that is nearer to zero, which keeps small integers exact. */
 float value_of_code(uint32_t code, uint32_t shift);
 

@@ -4,6 +4,10 @@
 
 #include "core/fingerprint.h"
 
+/* With more bins than a processor's cache holds, each is asked for before it is needed. */
+#define CACHED_BINS 32768
+#define VALUES_AHEAD 16
+
 static uint32_t add_entry(Profiler *profiler, uint64_t key, const FeatureName *name) {
     if (profiler->index.count == MAX_PROFILE_ENTRIES)
         md_raise(FAULT_LIMIT, "Leave out ids, hashes and other values that seldom repeat.",
@@ -75,9 +79,24 @@ static void count_rows(Profiler *profiler, const RawRow *shape, uint64_t rows) {
     profiler->rows += rows;
 }
 
+static inline __attribute__((always_inline)) void prefetch_bin(const Profiler *profiler,
+                                                               uint64_t key, float value) {
+    uint32_t entry = keymap_find(&profiler->index, key);
+    const Histogram *histogram = entry != MD_NONE ? &profiler->tallies[entry].histogram : NULL;
+
+    if (histogram && histogram->slots)
+        __builtin_prefetch(histogram->slots +
+                           histogram_home(histogram, code_of(value, histogram->shift)));
+}
+
 void profiler_add_row(Profiler *profiler, const RawRow *row) {
+    bool beyond_cache = profiler->bins > CACHED_BINS;
+
     count_rows(profiler, row, 1);
     for (uint32_t i = 0; i < row->count; i++) {
+        if (beyond_cache && i + VALUES_AHEAD < row->count)
+            prefetch_bin(profiler, row->key[i + VALUES_AHEAD], row->value[i + VALUES_AHEAD]);
+
         KeyKind kind = key_kind(row->key[i]);
         uint64_t key = row->key[i] & ~(uint64_t)KEY_MISSING;
         uint32_t entry = entry_of(profiler, key, &row->name[i]);
