@@ -105,6 +105,8 @@ static double numeric_to_double(Datum value) {
     long double digits = 0;
 
     memcpy(&header, VARDATA_ANY(stored), sizeof(header));
+    if (count == 0 && (header & KIND) == SHORT)
+        return 0;
 
     int exponent = (header & WEIGHT) - (header & WEIGHT_SIGN) - (count - 1);
 

@@ -42,6 +42,14 @@ static inline void put(RawRow *row, const Span *name, uint32 index, double numbe
     row->count += value != 0;
 }
 
+/* Here a branch on zero costs less than writing it. */
+static inline void put_number(RawRow *row, const Span *name, uint32 index, Datum value, Oid type) {
+    double number = number_of(value, type);
+
+    if (number != 0)
+        put(row, name, index, number);
+}
+
 static inline void put_missing(RawRow *row, uint32 index) {
     row->key[row->count] = key_make(index, KEY_MISSING);
     row->value[row->count++] = 1;
@@ -138,7 +146,7 @@ static uint32 read_array(Reader *reader, const Shape *shape, Datum value, const 
         if (nulls[i])
             put_missing(&reader->row, i);
         else
-            put(&reader->row, name, i, number_of(elements[i], shape->scalar));
+            put_number(&reader->row, name, i, elements[i], shape->scalar);
     return count;
 }
 
@@ -158,6 +166,7 @@ static void require_vector(bool valid) {
 
 static uint32 read_dense_vector(Reader *reader, Datum value, bool half, const Span *name) {
     const DenseVector *vector = (const DenseVector *)PG_DETOAST_DATUM(value);
+    const uint16 *halves = (const uint16 *)(vector + 1);
 
     require_vector(VARSIZE(vector) >= sizeof(*vector) && vector->dimensions >= 0 &&
                    VARSIZE(vector) ==
@@ -166,7 +175,8 @@ static uint32 read_dense_vector(Reader *reader, Datum value, bool half, const Sp
     if (!half)
         put_packed(&reader->row, name, FLOAT4OID, vector + 1, vector->dimensions);
     for (int i = 0; half && i < vector->dimensions; i++)
-        put(&reader->row, name, i, half_to_float(((const uint16 *)(vector + 1))[i]));
+        if (halves[i] != 0)
+            put(&reader->row, name, i, half_to_float(halves[i]));
     return vector->dimensions;
 }
 
@@ -208,7 +218,7 @@ uint32 read_positional_json(Reader *reader, JsonbContainer *array) {
         else if (element.type == jbvBool)
             put(&reader->row, NULL, i, element.val.boolean);
         else if (element.type == jbvNumeric)
-            put(&reader->row, NULL, i, number_of(NumericGetDatum(element.val.numeric), NUMERICOID));
+            put_number(&reader->row, NULL, i, NumericGetDatum(element.val.numeric), NUMERICOID);
         else
             md_raise(FAULT_DATA, "A JSON array of features holds only numbers or only tokens.",
                      "feature %u is not a number", i + 1);
