@@ -84,7 +84,7 @@ static void try_all(Search *search) {
         blocks[count++] = (Ranked){.major = rank_of_float(-gain), .index = first};
     }
     sort_ranked(blocks, count);
-    for (uint32_t b = 0; b < MD_MIN(count, MOST_TRIED_ALONE / size); b++)
+    for (uint32_t b = 0; b < count && (b + 1) * size <= MOST_TRIED_ALONE; b++)
         for (uint32_t t = blocks[b].index; t < MD_MIN(blocks[b].index + size, search->count); t++)
             try_edit(search, &search->trials[t]);
 }
