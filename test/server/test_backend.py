@@ -63,7 +63,8 @@ def test_remembered_scores_are_those_of_the_row_and_the_model(db, slots):
 
 def test_remembered_scores_take_bounded_memory(db):
     db.execute("""CREATE TABLE models AS
-                  SELECT mdrift.fit(ARRAY[i], i % 2, NULL, '{"method": "trees", "trees": 1}') AS model
+                  SELECT mdrift.fit(ARRAY[i], i % 2, NULL,
+                                    '{"method": "trees", "trees": 1}') AS model
                   FROM generate_series(1, 20) i""")
 
     def bytes_after(rows):

@@ -220,9 +220,9 @@ def test_long_rows_take_little_more_memory_than_two_copies(trainer):
     options = """{"method": "hcc", "hidden": 4, "epochs": 1, "batch_size": 8, "reference_rows": 9,
                   "learning_rate": 1e-6}"""
     (rows,) = trainer.execute(f"""
-        SELECT mdrift.describe(mdrift.fit(array_fill(i::real, ARRAY[1000]), i % 2, NULL, '{options}'))
+        SELECT mdrift.describe(mdrift.fit(features, i % 2, NULL, '{options}'))
                    #> '{{sizes,distinct_rows}}'
-        FROM generate_series(1, 2000) i""").fetchone()
+        FROM generate_series(1, 2000) i, array_fill(i::real, ARRAY[1000]) features""").fetchone()
     assert rows == 2000
 
 
