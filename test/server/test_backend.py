@@ -45,8 +45,8 @@ def test_remembered_scores_are_those_of_the_row_and_the_model(db, slots):
     """Rows repeat, and differ in only a value, a missing value or an unseen name."""
     db.execute("""
         CREATE TABLE vectors AS
-        SELECT i, jsonb_build_object('a', i % 10, 'b', nullif(i / 10 % 10, 0), 'c' || i / 100, i / 100)
-            AS features
+        SELECT i, jsonb_build_object('a', i % 10, 'b', nullif(i / 10 % 10, 0),
+                                     'c' || i / 100, i / 100) AS features
         FROM generate_series(0, 399) i;
         CREATE TABLE models AS
         SELECT seed, mdrift.fit(features, i % 10 > 4, NULL,
