@@ -172,23 +172,24 @@ static void every_set_gives_the_same_scores(void **state) {
 
     for (Method method = METHOD_AUTO; method <= METHOD_TREES; method++) {
         Model *model = generated_model(method, SHAPE_NUMBERS, true);
+        Scorer **scorers = MD_NEW(Scorer *, kernel_set_count);
+        float *logit = MD_NEW(float, kernel_set_count);
+        float *drift = MD_NEW(float, kernel_set_count);
 
+        for (size_t s = 0; s < kernel_set_count; s++)
+            scorers[s] = scorer_create(model);
         for (uint32_t kind = 0; kind <= GENERATED_KINDS; kind++) {
             RawRow *row = generated_row(SHAPE_NUMBERS, kind, &rng);
-            float logit = 0, drift = 0;
 
             for (size_t s = 0; s < kernel_set_count; s++) {
                 kernels = kernel_sets[s];
-
-                Scorer *scorer = scorer_create(model);
-
-                scorer_load(scorer, row);
-                if (s == 0) {
-                    logit = scorer_logit(scorer);
-                    drift = scorer_drift(scorer).value;
-                }
-                assert_close(scorer_logit(scorer), logit, 1e-4);
-                assert_close(scorer_drift(scorer).value, drift, 1e-4);
+                scorer_load(scorers[s], row);
+                logit[s] = scorer_logit(scorers[s]);
+                drift[s] = scorer_drift(scorers[s]).value;
+            }
+            for (size_t s = 1; s < kernel_set_count; s++) {
+                assert_close(logit[s], logit[0], 1e-4);
+                assert_close(drift[s], drift[0], 1e-4);
             }
         }
     }

@@ -19,7 +19,7 @@
 
 /* How many of `count` edits make a block. */
 static inline uint32_t block_size(uint32_t count) {
-    return count <= MOST_TRIED_ALONE ? 1 : 1 + (count - 1) / BLOCKS;
+    return count <= MOST_TRIED_ALONE ? 1 : (count + BLOCKS - 1) / BLOCKS;
 }
 
 /* One feature of a RawRow. A value of 0 says that the row lacks it. */
